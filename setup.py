@@ -1,0 +1,50 @@
+"""Builds the Cython modules; the hot loops once for each instruction set."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+# Never -ffast-math: the loops rely on infinities and on the order of their sums.
+GNU_FLAGS = ["-O3", "-g0", "-fno-trapping-math", "-fno-math-errno", "-fno-wrapv"]
+X86_FLAGS = {
+    "loops_avx2": {"gnu": ["-march=x86-64-v3"], "msvc": ["/arch:AVX2"]},
+    "loops_avx512": {
+        "gnu": ["-march=x86-64-v4", "-mprefer-vector-width=512"],
+        "msvc": ["/arch:AVX512"],
+    },
+}
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": False,
+    "wraparound": False,
+    "initializedcheck": False,
+    "cdivision": True,
+    "auto_pickle": False,
+}
+
+
+class BuildWithFlags(build_ext):
+    def build_extensions(self):
+        family = "msvc" if self.compiler.compiler_type == "msvc" else "gnu"
+        for extension in self.extensions:
+            variant = X86_FLAGS.get(extension.name.rpartition(".")[2], {})
+            common = GNU_FLAGS if family == "gnu" else []
+            extension.extra_compile_args = common + variant.get(family, [])
+        self.parallel = os.cpu_count()
+        super().build_extensions()
+
+
+is_x86 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
+extensions = [
+    Extension(".".join(source.with_suffix("").parts), [source.as_posix()])
+    for source in sorted(Path("svmkit").rglob("*.pyx"))
+    if is_x86 or source.stem not in X86_FLAGS
+]
+setup(
+    ext_modules=cythonize(extensions, build_dir="build", compiler_directives=DIRECTIVES),
+    cmdclass={"build_ext": BuildWithFlags},
+)

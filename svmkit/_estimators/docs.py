@@ -1,0 +1,105 @@
+"""Parts of docstrings that several estimators share."""
+
+import re
+from textwrap import indent
+from typing import TypeVar
+
+Documented = TypeVar("Documented")
+
+_PARTS = {
+    "kernel": """\
+kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
+    A callable takes two collections of samples and returns their kernel matrix. It is asked
+    for blocks as they are needed, from one thread at a time.
+degree : int, default=3
+    Degree of the "poly" kernel.
+gamma : {"scale", "auto"} or float, default="scale"
+    Coefficient of the "rbf", "poly" and "sigmoid" kernels. "scale" is
+    ``1 / (n_features * X.var())``, with rows counted by their sample weight; "auto" is
+    ``1 / n_features``.
+coef0 : float, default=0.0
+    Constant term of the "poly" and "sigmoid" kernels.""",
+    "solver": """\
+tol : float, default=1e-3
+    The largest KKT violation that the returned model may have, measured in float64.
+shrinking : bool, default=True
+    Whether to set aside the rows that are far from the margin. It changes only the speed.
+cache_size : float, default=200
+    Megabytes of kernel rows to keep, for the whole fit. Kernels that are faster to recompute
+    than to store, as with few features, use none.
+max_iter : int, default=-1
+    The most solver steps for each binary problem; -1 is no limit.""",
+    "running": """\
+max_time : float, default=None
+    Seconds after which the fit returns the model that it has, with a ``ConvergenceWarning``.
+n_jobs : int, default=None
+    Threads for fit and predict. None uses the cores that this process may use, within
+    ``OMP_NUM_THREADS``, threadpoolctl's limits and a joblib worker's share; -1 uses all.
+    The result does not depend on it.
+verbose : bool, default=False
+    Print the progress towards ``tol``.""",
+    "class_weight": """\
+class_weight : dict or "balanced", default=None
+    A factor on the sample weights of each class. "balanced" gives every class the same
+    total weight.""",
+    "classifier": """\
+probability : bool, default=False
+    Calibrate probabilities by Platt scaling on five stratified folds. ``predict`` then returns
+    the most probable class.
+multi_class : {"ovo", "ovr", "dag", "ovo_margin"}, default="ovo"
+    "ovo" trains a machine for each pair of classes and counts votes. "ovo_margin" sums their
+    margins instead, and "dag" eliminates one class per machine. "ovr" trains each class
+    against the rest.
+decision_function_shape : {"ovr", "ovo"}, default="ovr"
+    Whether ``decision_function`` has a column per class or per pair of classes.
+break_ties : bool, default=False
+    Break ties in the "ovo" votes by the summed margins, not in favour of the first class.
+random_state : int or RandomState, default=None
+    Assigns rows to folds when ``probability=True``. Nothing else is random.""",
+    "classifier_attributes": """\
+classes_ : ndarray of shape (n_classes,)
+    The class labels.
+class_weight_ : ndarray of shape (n_classes,)
+    The factor on each class's weights.
+probA_, probB_ : ndarray of shape (n_machines,)
+    Each machine's sigmoid, with LIBSVM's signs; empty unless ``probability=True``.""",
+    "attributes": """\
+support_ : ndarray of shape (n_SV,)
+    The rows of the training data that are support vectors; for a classifier, by class.
+support_vectors_ : {ndarray, sparse matrix} of shape (n_SV, n_features)
+    Those rows. Empty for a precomputed or callable kernel.
+n_support_ : ndarray of shape (n_classes,) or (1,)
+    The number of support vectors.
+dual_coef_ : {ndarray, sparse matrix} of shape (n_lines, n_SV)
+    Their coefficients. Pairs of classes are packed into n_classes - 1 lines, as in
+    scikit-learn; otherwise there is a line per machine.
+intercept_ : ndarray of shape (n_machines,)
+    Each machine's constant term.
+coef_ : {ndarray, sparse matrix} of shape (n_machines, n_features)
+    Each machine's feature weights; only with the linear kernel.
+kkt_gap_ : ndarray of shape (n_machines,)
+    Each machine's largest KKT violation (LIBSVM's m - M), in float64.
+dual_objective_ : ndarray of shape (n_machines,)
+    The minimum reached, as LIBSVM reports it: for C-SVC and SVR, minus the primal objective.
+n_iter_ : int, or for a classifier ndarray of shape (n_machines,)
+    Solver steps.
+fit_status_ : int
+    0 if the fit converged, and 1 if it warned that it did not.
+shape_fit_ : tuple of int
+    The shape of the training data.""",
+    "features": """\
+n_features_in_ : int
+    The number of features seen in fit.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    Their names, if X had them.""",
+}
+
+
+def with_shared_docs(documented: Documented) -> Documented:
+    """Replace each line `{part}` of a class docstring by that part."""
+    documented.__doc__ = re.sub(
+        r"(?m)^( *)\{(\w+)\}$",
+        lambda match: indent(_PARTS[match[2]], match[1]),
+        documented.__doc__ or "",
+    )
+    return documented

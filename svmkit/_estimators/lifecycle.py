@@ -1,0 +1,114 @@
+"""What every estimator promises around a fit: all or nothing, stoppable, and storable."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.callback import CallbackSupportMixin, with_callbacks
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from svmkit import _validation
+from svmkit._threads import Workers
+from svmkit._training.progress import Progress
+from svmkit._typing import Floats, Indices
+
+#: Of the fitted attributes in a pickle. Raise it with every change to them, and migrate the old.
+FORMAT_VERSION = 1
+_CALLBACK_TICKS = 100
+
+
+class Labels(NamedTuple):
+    codes: Indices  # each row's place in `classes_`
+    weights: Floats  # sample weight times class weight
+    totals: Floats  # of the weights, by class
+
+
+class Estimator(CallbackSupportMixin, BaseEstimator):
+    """Subclasses implement `_fit`, which sets the fitted attributes."""
+
+    _rules: ClassVar[Mapping[str, _validation.Rule]]
+    max_time: float | None
+    n_jobs: int | None
+    verbose: bool | int
+
+    def _store_parameters(self, arguments: dict[str, Any]) -> None:
+        """Keep the arguments of `__init__`, given as its `locals()`, as attributes."""
+        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Warning | None:
+        """Fit, and return the warning that the user should see, if any."""
+        raise NotImplementedError
+
+    @with_callbacks
+    def _run_fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+        _validation.check_parameters(self, self._rules)
+        root = self._init_callback_context(max_subtasks=_CALLBACK_TICKS)
+        given = {"estimator": self, "X": X, "y": y, "metadata": {"sample_weight": sample_weight}}
+        ticks = 0
+
+        def tick_until(share: float) -> bool:
+            nonlocal ticks
+            stop = False
+            while ticks < min(int(share * _CALLBACK_TICKS), _CALLBACK_TICKS):
+                tick = root.subcontext(task_name="towards tol").call_on_fit_task_begin(**given)
+                stop |= tick.call_on_fit_task_end(**given)
+                ticks += 1
+            return stop
+
+        with self._all_or_nothing():
+            root.call_on_fit_task_begin(**given)
+            with Workers(self.n_jobs) as workers:
+                name, verbose = type(self).__name__, bool(self.verbose)
+                progress = Progress(workers, name, self.max_time, verbose, tick_until)
+                warning = self._fit(X, y, sample_weight, progress)
+            self._format_version = FORMAT_VERSION
+        root.call_on_fit_task_end(**given, reconstruction_attributes={})
+        if warning:
+            warnings.warn(warning, stacklevel=4)
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    def _validate(self, X: Any, y: Any = "no_validation", **options: Any) -> Any:
+        """Return X as a C-ordered or canonical CSR matrix of floats, with y if given."""
+        options = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], **options}
+        # Summing to look for NaN can overflow, after which scikit-learn looks properly.
+        with np.errstate(over="ignore", invalid="ignore"):
+            return validate_data(self, _validation.canonical(X), y, **options)
+
+    def _encode_labels(self, y: np.ndarray, class_weight: Any, weights: Floats) -> Labels:
+        """Set `classes_` and `class_weight_`."""
+        if y.dtype.kind not in "biu":
+            check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.class_weight_ = _validation.class_factors(class_weight, self.classes_, codes, weights)
+        weights = weights * self.class_weight_[codes]
+        totals = np.bincount(codes, weights, len(self.classes_))
+        if (found := np.count_nonzero(totals)) < 2:
+            cause = "y has" if len(totals) < 2 else "the rows with a weight above zero have"
+            raise ValueError(f"A classifier needs at least two classes, but {cause} {found} class.")
+        return Labels(codes, weights, totals)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_format_version")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if (version := state.get("_format_version", FORMAT_VERSION)) > FORMAT_VERSION:
+            raise ValueError(
+                f"This {type(self).__name__} was saved in format {version}, and this svmkit reads "
+                f"formats up to {FORMAT_VERSION}. Upgrade svmkit to load it."
+            )
+        super().__setstate__(state)

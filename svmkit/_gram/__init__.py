@@ -1,0 +1,1 @@
+"""The only source of kernel values: for fitting, calibration and prediction alike."""

@@ -1,0 +1,86 @@
+"""What every kernel matrix offers: blocks, and products with them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from svmkit._gram.panel import Pairing
+from svmkit._threads import Workers
+from svmkit._typing import Floats, Indices, Reals
+
+_BLOCK_EDGE = 512
+
+
+class Gram(ABC):
+    """The kernel between *target* rows and *source* rows. In a fit they are the same rows.
+
+    Results are laid out source by target. `single` asks for float32 kernel values. No result
+    depends on the number of threads.
+    """
+
+    #: Rough processor cycles per float32 value; reading one back from a cache takes about one.
+    cost: float = 1
+    allows_single = False
+    thread_safe = True
+    #: Set where the solver can afford to compute lines one at a time, as it reads them.
+    pairing: Pairing | None = None
+
+    def __init__(self, workers: Workers) -> None:
+        self.workers = workers
+
+    @abstractmethod
+    def fill(self, targets: Indices, sources: Indices, out: Reals, lines: Indices) -> None:
+        """Write K[targets[i], sources[j]] to out[lines[j], i]."""
+
+    @abstractmethod
+    def diagonal(self, rows: Indices) -> Floats:
+        """Return K[i, i] for these rows of a square matrix."""
+
+    @abstractmethod
+    def transposed(self) -> Gram:
+        """Return the matrix with targets and sources exchanged."""
+
+    def noise_scale(self, rows: Indices) -> Floats:
+        """Return s for these targets: K[i, j] is off by about s[i] * s[j] units of roundoff."""
+        return np.sqrt(2 * np.abs(self.diagonal(rows)))
+
+    def block(self, targets: Indices, sources: Indices, single: bool) -> Reals:
+        """Return K[targets, sources], with one line per source."""
+        out = np.empty((len(sources), len(targets)), np.float32 if single else np.float64)
+        self.fill(targets, sources, out, np.arange(len(sources)))
+        return out
+
+    def square(self, rows: Indices, single: bool) -> Reals:
+        """Return K[rows, rows], computing only one of its two off-diagonal quarters."""
+        out = np.empty((len(rows), len(rows)), np.float32 if single else np.float64)
+        half, lines = (len(rows) + 1) // 2, np.arange(len(rows))
+        self.fill(rows[:half], rows[:half], out[:, :half], lines[:half])
+        if half < len(rows):
+            for part in (slice(half), slice(half, None)):
+                self.fill(rows[half:], rows[part], out[:, half:], lines[part])
+            out[half:, :half] = out[:half, half:].T
+        return out
+
+    def product(self, targets: Indices, sources: Indices, coef: Floats, single: bool) -> Floats:
+        """Return K[targets, sources] @ coef."""
+        bounds = np.array([0, len(sources)])
+        return self.products(targets, sources, bounds, coef[None], single)[0, 0]
+
+    def products(
+        self, targets: Indices, sources: Indices, bounds: Indices, coef: Floats, single: bool
+    ) -> Floats:
+        """Return, for each segment of the sources and each line of `coef`, their product."""
+        out = np.zeros((len(bounds) - 1, len(coef), len(targets)))
+        for first in range(0, len(targets), _BLOCK_EDGE):
+            part = slice(first, first + _BLOCK_EDGE)
+            for begin in range(0, len(sources), _BLOCK_EDGE):
+                self.workers.check()
+                block = self.block(targets[part], sources[begin : begin + _BLOCK_EDGE], single)
+                edges = np.clip(bounds - begin, 0, len(block))
+                for segment in np.flatnonzero(np.diff(edges)):
+                    start, stop = edges[segment : segment + 2]
+                    weights = coef[:, begin + start : begin + stop]
+                    out[segment, :, part] += weights @ block[start:stop]
+        return out

@@ -1,0 +1,101 @@
+"""A least-recently-used cache of kernel rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from svmkit._gram.base import Gram
+from svmkit._gram.tiles import add_lines, copy_entries
+from svmkit._typing import Floats, Indices, Reals
+
+_LINES_PER_CALL = 256
+
+
+class RowCache:
+    """Lines of `gram` over a *domain* of targets, within `budget` bytes.
+
+    Targets and sources must lie in the domain. The cache holds one precision at a time.
+    """
+
+    def __init__(self, gram: Gram, domain: Indices, budget: int) -> None:
+        self.gram = gram
+        domain = np.unique(domain)
+        self._memory = np.empty(min(budget, 8 * len(domain) ** 2) // 8)
+        self._single = gram.allows_single
+        self._reset(domain)
+
+    def _reset(self, domain: Indices) -> None:
+        self._domain = domain
+        memory = self._memory.view(np.float32) if self._single else self._memory
+        capacity = min(len(memory) // len(domain), len(domain))
+        self._lines: Reals = memory[: capacity * len(domain)].reshape(capacity, len(domain))
+        self._line_of = np.full(len(domain), -1)
+        self._owner = np.full(capacity, -1)
+        self._last_use = np.zeros(capacity, np.intp)
+        self._clock = 0
+
+    @contextmanager
+    def narrowed(self, rows: Indices) -> Iterator[None]:
+        """While only `rows` are in play, let a full cache hold more and shorter lines."""
+        whole = self._domain
+        if (self._owner < 0).any():
+            yield
+            return
+        self._reset(np.unique(rows))
+        try:
+            yield
+        finally:
+            self._reset(whole)
+
+    def square(self, rows: Indices, single: bool) -> Reals:
+        """Return K[rows, rows], reading the lines that are held."""
+        places = self._domain.searchsorted(rows)
+        held = self._line_of[places] >= 0
+        if single != self._single or np.count_nonzero(held) < len(rows) / 4:
+            return self.gram.square(rows, single)
+        out = np.empty((len(rows), len(rows)), self._lines.dtype)
+        copy_entries(self._lines, self._line_of[places[held]], places, out, np.flatnonzero(held))
+        if not held.all():
+            self.gram.fill(rows, rows[~held], out, np.flatnonzero(~held))
+        return out
+
+    def product(self, targets: Indices, sources: Indices, coef: Floats, single: bool) -> Floats:
+        """Return K[targets, sources] @ coef, keeping the lines that it has to compute."""
+        if single != self._single:
+            self._single = single
+            self._reset(self._domain)
+        self._clock += 1
+        places = self._domain.searchsorted(sources)
+        lines = self._line_of[places]
+        self._last_use[lines[lines >= 0]] = self._clock
+        # Whole lines are not worth computing for the sake of a few targets.
+        if 3 * len(targets) >= len(self._domain):
+            self._admit(np.unique(places[lines < 0]))
+            lines = self._line_of[places]
+        held = lines >= 0
+        total = np.zeros(len(self._domain))
+        lines, weights = lines[held], coef[held]
+        for first in range(0, len(lines), _LINES_PER_CALL):
+            self.gram.workers.check()
+            batch = slice(first, first + _LINES_PER_CALL)
+            add_lines(self._lines, lines[batch], weights[batch], total)
+        result = total[self._domain.searchsorted(targets)]
+        if not held.all():
+            result += self.gram.product(targets, sources[~held], coef[~held], single)
+        return result
+
+    def _admit(self, places: Indices) -> None:
+        """Compute as many of these lines as fit without evicting one that is in use."""
+        room = np.count_nonzero(self._last_use < self._clock)
+        places = places[:room]
+        if not len(places):
+            return
+        lines = np.argsort(self._last_use, kind="stable")[: len(places)]
+        evicted = self._owner[lines]
+        self._line_of[evicted[evicted >= 0]] = -1
+        self._owner[lines], self._line_of[places] = places, lines
+        self._last_use[lines] = self._clock
+        self.gram.fill(self._domain, self._domain[places], self._lines, lines)

@@ -1,0 +1,120 @@
+"""How feature rows are held: dense or sparse, and about which centre."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from svmkit._gram.rows import RowSet, compress
+from svmkit._typing import Floats, Indices, Matrix
+
+_SMALL_ENTRIES = 1 << 17
+_SAMPLE_ROWS = 63
+# Dense rows that are mostly one value per column (one-hot codes, counts) multiply faster sparse.
+_SPARSE_BELOW, _SPARSE_FROM_ROWS, _SPARSE_FROM_FEATURES = 0.3, 1000, 24
+# Past this, a table with a place for every feature no longer stays in cache.
+_MANY_FEATURES = 1 << 18
+
+
+def densified_if_cheap(X: Matrix) -> Matrix:
+    """Return sparse X as an array if it is tiny, or if that takes no more memory."""
+    if sparse.issparse(X) and X.shape[0] * X.shape[1] <= max(_SMALL_ENTRIES, 1.5 * X.nnz):
+        return X.toarray()
+    return X
+
+
+def variance(X: Matrix, rows: Indices, weights: Floats) -> float:
+    """Return the variance of all entries of X[rows], each row counted `weights` times."""
+    share = weights / (weights.sum() * X.shape[1])
+    if sparse.issparse(X):
+        mean = share @ (X @ np.ones(X.shape[1]))[rows]
+        return float(share @ _sparse_rows(X).squared_norms[rows] - mean * mean)
+    first = float(X[rows[0], 0])
+    mean = share @ np.einsum("ij->i", X, dtype=np.float64)[rows]
+    spread = float(share @ RowSet.dense(X, np.full(X.shape[1], mean)).squared_norms[rows])
+    # The mean of equal entries can be off by rounding, which is no variance.
+    return 0.0 if spread**0.5 <= 1e-12 * abs(first) and X[rows].min() == X[rows].max() else spread
+
+
+class Layout:
+    """Chosen from X[rows], and then applied to them and to any rows that they are paired with.
+
+    With `centred`, rows are measured from a column-wise median. That leaves distances as they
+    are, keeps a large offset from swamping them, and is zero in a sparse column.
+    """
+
+    def __init__(self, X: Matrix, rows: Indices, centred: bool) -> None:
+        self.n_features = self._given_features = X.shape[1]
+        self.centre: Floats | None = None
+        self.columns: Indices | None = None
+        count = min(_SAMPLE_ROWS, max(5, len(rows) // 16))
+        sample = X[rows[np.arange(count) * len(rows) // count]]
+        self.from_sparse = sparse.issparse(X)
+        if self.from_sparse:
+            self.is_sparse, self.per_row = True, X.nnz / X.shape[0]
+            if self.n_features > _MANY_FEATURES:
+                self.columns = np.unique(X.indices)
+                self.n_features = len(self.columns) + 1
+                sample = self._renumbered(sample)
+            if centred:
+                frequent = np.flatnonzero(np.bincount(sample.indices) > 0.9 * count)
+                if len(frequent):
+                    self.centre = np.zeros(self.n_features)
+                    self.centre[frequent] = _median(sample[:, frequent].toarray())
+            return
+        self.centre = _median(sample) if centred else np.zeros(self.n_features)
+        self.is_sparse, self.per_row = False, self.n_features
+        if len(rows) >= _SPARSE_FROM_ROWS and self.n_features >= _SPARSE_FROM_FEATURES:
+            per_row = np.count_nonzero(sample != self.centre) / count
+            if per_row < _SPARSE_BELOW * self.n_features:
+                self.is_sparse, self.per_row = True, per_row
+
+    def full_centre(self) -> Floats | None:
+        """Return the centre with a place for each of the caller's features."""
+        if self.centre is None or self.columns is None:
+            return self.centre
+        centre = np.zeros(self._given_features)
+        centre[self.columns] = self.centre[:-1]
+        return centre
+
+    def hold(self, X: Matrix) -> RowSet:
+        """Return the rows of X in this layout."""
+        if self.from_sparse or (self.is_sparse and sparse.issparse(X)):
+            return self._hold_sparse(X if sparse.issparse(X) else sparse.csr_array(X))
+        matrix = np.ascontiguousarray(X.toarray() if sparse.issparse(X) else X)
+        dense = RowSet.dense(matrix, self.centre)
+        return compress(dense) if self.is_sparse else dense
+
+    def _hold_sparse(self, X: Matrix) -> RowSet:
+        if self.columns is not None:
+            X = self._renumbered(X)
+        if self.centre is not None and self.centre.any():
+            ones = sparse.csr_array(np.ones((X.shape[0], 1)))
+            X = X - ones @ sparse.csr_array(self.centre[None])
+            X.sort_indices()
+        return _sparse_rows(X)
+
+    def _renumbered(self, X: Matrix) -> Matrix:
+        """Keep the known columns. The others count only through their norm, in one last column."""
+        assert self.columns is not None
+        place = self.columns.searchsorted(X.indices)
+        known = np.append(self.columns, -1)[place] == X.indices
+        owner = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+        rest = np.sqrt(np.bincount(owner[~known], X.data[~known].astype(float) ** 2, X.shape[0]))
+        kept = (X.data[known], (owner[known], place[known]))
+        matrix = sparse.csr_array(kept, shape=(X.shape[0], len(self.columns)))
+        return sparse.hstack([matrix, sparse.csr_array(rest[:, None])], format="csr")
+
+
+def _median(sample: Matrix) -> Floats:
+    """One of the values themselves, so that subtracting it leaves exact zeros."""
+    return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+
+
+def _sparse_rows(X: Matrix) -> RowSet:
+    return RowSet.sparse(
+        np.ascontiguousarray(X.data, np.float64),
+        np.ascontiguousarray(X.indices, np.int32),
+        np.ascontiguousarray(X.indptr, np.intp),
+        X.shape[1],
+    )

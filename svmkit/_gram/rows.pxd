@@ -1,0 +1,14 @@
+from svmkit._native.table cimport Rows
+
+
+cdef class RowSet:
+    cdef Rows rows
+    cdef object arrays
+    cdef readonly object squared_norms
+    cdef const double* norms
+    cdef readonly Py_ssize_t longest_row
+
+
+cdef double squared_distance(
+    const Rows* a, Py_ssize_t i, const Rows* b, Py_ssize_t j
+) noexcept nogil

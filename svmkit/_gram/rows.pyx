@@ -1,0 +1,131 @@
+"""Dense or sparse feature rows, as the compiled loops read them."""
+
+from libc.stdint cimport int32_t
+
+import numpy as np
+
+from svmkit._native.table cimport Loops, Rows
+
+from svmkit._native import LOOPS_ADDRESS
+
+cdef const Loops* DOUBLE_LOOPS = <const Loops*><size_t>LOOPS_ADDRESS + 1
+
+
+cdef class RowSet:
+    """A view of rows, with their squared norms. Build one with `dense` or `sparse`."""
+
+    @staticmethod
+    def dense(matrix, const double[::1] centre):
+        """View a C-ordered float32 or float64 matrix, less `centre`."""
+        cdef RowSet self = RowSet()
+        cdef const double[:, ::1] doubles
+        cdef const float[:, ::1] floats
+        self.rows.dense_is_double = matrix.dtype == np.float64
+        if self.rows.dense_is_double:
+            doubles = matrix
+            self.rows.dense = &doubles[0, 0]
+        else:
+            floats = matrix
+            self.rows.dense = &floats[0, 0]
+        self.rows.n_features = self.longest_row = matrix.shape[1]
+        self.rows.centre = &centre[0]
+        self.arrays = matrix, centre
+        measure(self, matrix.shape[0])
+        return self
+
+    @staticmethod
+    def sparse(
+        const double[::1] data, const int32_t[::1] indices, const Py_ssize_t[::1] indptr,
+        Py_ssize_t n_features,
+    ):
+        """View a CSR matrix with sorted indices and no duplicates."""
+        cdef RowSet self = RowSet()
+        self.rows.n_features = n_features
+        self.rows.data, self.rows.indices, self.rows.indptr = &data[0], &indices[0], &indptr[0]
+        self.longest_row = np.diff(indptr).max(initial=0)
+        self.arrays = data, indices, indptr
+        measure(self, indptr.shape[0] - 1)
+        return self
+
+
+def compress(RowSet dense):
+    """Return the same rows, less their centre, in sparse form."""
+    cdef const Rows* rows = &dense.rows
+    cdef Py_ssize_t i, f, n = len(dense.squared_norms), d = rows.n_features, count = 0
+    cdef Py_ssize_t[::1] indptr = np.zeros(n + 1, np.intp)
+    with nogil:
+        for i in range(n):
+            for f in range(d):
+                count += entry(rows, i * d + f) != rows.centre[f]
+            indptr[i + 1] = count
+    cdef double[::1] data = np.empty(count + 1)
+    cdef int32_t[::1] indices = np.empty(count + 1, np.int32)
+    count = 0
+    with nogil:
+        for i in range(n):
+            for f in range(d):
+                data[count], indices[count] = entry(rows, i * d + f) - rows.centre[f], f
+                count += entry(rows, i * d + f) != rows.centre[f]
+    return RowSet.sparse(data, indices, indptr, d)
+
+
+cdef measure(RowSet self, Py_ssize_t n):
+    self.squared_norms = np.empty(n)
+    cdef double[::1] norms = self.squared_norms
+    cdef double[::1] centred = np.empty(self.longest_row + 1)
+    cdef const Rows* rows = &self.rows
+    cdef Py_ssize_t i
+    self.norms = &norms[0]
+    with nogil:
+        for i in range(n):
+            if rows.dense:
+                DOUBLE_LOOPS.gather(rows, i, 1, &centred[0], 1)
+                norms[i] = sum_of_squares(&centred[0], rows.n_features)
+            else:
+                norms[i] = sum_of_squares(
+                    rows.data + rows.indptr[i], rows.indptr[i + 1] - rows.indptr[i]
+                )
+
+
+cdef inline double sum_of_squares(const double* values, Py_ssize_t n) noexcept nogil:
+    cdef double[4] sums = [0, 0, 0, 0]  # independent sums do not wait for each other
+    cdef Py_ssize_t block, lane
+    for block in range(n // 4):
+        for lane in range(4):
+            sums[lane] += values[4 * block + lane] * values[4 * block + lane]
+    for lane in range(n - n % 4, n):
+        sums[0] += values[lane] * values[lane]
+    return (sums[0] + sums[1]) + (sums[2] + sums[3])
+
+
+cdef inline double entry(const Rows* rows, Py_ssize_t position) noexcept nogil:
+    if rows.dense_is_double:
+        return (<const double*>rows.dense)[position]
+    return (<const float*>rows.dense)[position]
+
+
+cdef double squared_distance(
+    const Rows* a, Py_ssize_t i, const Rows* b, Py_ssize_t j
+) noexcept nogil:
+    """From differences: slow, but free of the cancellation in |a|^2 + |b|^2 - 2ab."""
+    cdef double total = 0, difference
+    cdef Py_ssize_t f, p, q
+    if a.dense:
+        for f in range(a.n_features):
+            difference = entry(a, i * a.n_features + f) - entry(b, j * a.n_features + f)
+            total += difference * difference
+        return total
+    p, q = a.indptr[i], b.indptr[j]
+    while p < a.indptr[i + 1] or q < b.indptr[j + 1]:
+        if q == b.indptr[j + 1] or (p < a.indptr[i + 1] and a.indices[p] < b.indices[q]):
+            difference = a.data[p]
+            p += 1
+        elif p == a.indptr[i + 1] or b.indices[q] < a.indices[p]:
+            difference = b.data[q]
+            q += 1
+        else:
+            difference = a.data[p] - b.data[q]
+            p += 1
+            q += 1
+        total += difference * difference
+    return total

@@ -1,0 +1,100 @@
+"""Kernel matrices that the user supplies, whole or through a function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmkit._gram.base import Gram
+from svmkit._gram.tiles import copy_entries
+from svmkit._threads import Workers
+from svmkit._typing import Floats, Indices, Reals
+
+_DIAGONAL_BATCH = 16
+_VALUES_PER_CALL = 1 << 18
+
+
+def take(objects: Any, rows: Indices | slice) -> Any:
+    """Return these rows of an array, sparse matrix, data frame or sequence, in its own form."""
+    if hasattr(objects, "iloc"):
+        return objects.iloc[rows]
+    if hasattr(objects, "shape") or isinstance(rows, slice):
+        return objects[rows]
+    return [objects[row] for row in rows]
+
+
+def count(objects: Any) -> int:
+    """Return the number of rows in anything that `take` accepts."""
+    return objects.shape[0] if hasattr(objects, "shape") else len(objects)
+
+
+class StoredGram(Gram):
+    """A precomputed kernel: `matrix[source, target]`."""
+
+    def __init__(self, matrix: Reals, workers: Workers) -> None:
+        super().__init__(workers)
+        self.matrix = matrix
+
+    def fill(self, targets: Indices, sources: Indices, out: Reals, lines: Indices) -> None:
+        copy_entries(self.matrix, sources, targets, out, lines)
+
+    def diagonal(self, rows: Indices) -> Floats:
+        return self.matrix[rows, rows].astype(np.float64)
+
+    def transposed(self) -> Gram:
+        return StoredGram(self.matrix.T, self.workers)
+
+
+class CallableGram(Gram):
+    """A kernel function of two collections, which returns a matrix of their lengths."""
+
+    cost = 100
+    thread_safe = False
+
+    def __init__(
+        self, function: Callable[[Any, Any], Any], targets: Any, sources: Any, workers: Workers
+    ) -> None:
+        super().__init__(workers)
+        self.function, self.targets, self.sources = function, targets, sources
+        self._diagonal: dict[int, float] = {}
+
+    def fill(self, targets: Indices, sources: Indices, out: Reals, lines: Indices) -> None:
+        step = _VALUES_PER_CALL // min(len(sources), 512)
+        for begin in range(0, len(sources), 512):
+            batch = slice(begin, begin + 512)
+            right = take(self.sources, sources[batch])
+            for first in range(0, len(targets), step):
+                self.workers.check()
+                part = slice(first, first + step)
+                values = self.function(take(self.targets, targets[part]), right)
+                shape = len(targets[part]), len(sources[batch])
+                out[lines[batch], part] = _checked(values, shape).T
+
+    def diagonal(self, rows: Indices) -> Floats:
+        missing = np.array([row for row in rows.tolist() if row not in self._diagonal], np.intp)
+        for first in range(0, len(missing), _DIAGONAL_BATCH):
+            batch = missing[first : first + _DIAGONAL_BATCH]
+            values = self.square(batch, single=False).diagonal()
+            self._diagonal.update(zip(batch.tolist(), values.tolist(), strict=True))
+        return np.array([self._diagonal[row] for row in rows.tolist()])
+
+    def transposed(self) -> Gram:
+        def exchanged(left: Any, right: Any) -> Any:
+            return np.transpose(self.function(right, left))
+
+        return CallableGram(exchanged, self.sources, self.targets, self.workers)
+
+
+def _checked(values: Any, shape: tuple[int, int]) -> Floats:
+    matrix = np.asarray(values.toarray() if sparse.issparse(values) else values, dtype=np.float64)
+    if matrix.shape != shape:
+        raise ValueError(
+            f"The kernel function returned shape {matrix.shape} for {shape[0]} and {shape[1]} "
+            f"samples; it must return shape {shape}."
+        )
+    if not np.isfinite(matrix).all():
+        raise ValueError("The kernel function returned NaN or infinity.")
+    return matrix

@@ -1,0 +1,115 @@
+"""Blocks of a kernel matrix and products with them, a cache-sized tile at a time."""
+
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+from svmkit._gram.panel cimport Pairing, Panel, allocate, gemm, loops_for
+from svmkit._native.table cimport Loops, store
+
+ctypedef fused real:
+    float
+    double
+
+ctypedef fused stored:
+    float
+    double
+
+
+cdef class Tiler:
+    """Scratch space for tiles of `width` targets by `depth` sources."""
+
+    cdef Panel panel
+    cdef Py_ssize_t width, depth
+    cdef char* tile
+
+    def __init__(self, Pairing pairing, bint single, Py_ssize_t width, Py_ssize_t depth):
+        self.width, self.depth = width, max(depth, 2)
+        self.panel = Panel(pairing, single, width, self.depth)
+        self.tile = allocate(self.panel.width * self.depth * self.panel.loops.itemsize)
+
+    def __dealloc__(self):
+        free(self.tile)
+
+    def fill(
+        self, const Py_ssize_t[::1] targets, const Py_ssize_t[::1] sources, real[:, :] out,
+        const Py_ssize_t[::1] lines,
+    ):
+        """out[lines[j], i] = K[targets[i], sources[j]]. The lines of `out` are contiguous."""
+        cdef Py_ssize_t first = 0, begin, count, n, j
+        cdef Py_ssize_t line = self.panel.width * sizeof(real)
+        with nogil:
+            while first < targets.shape[0]:
+                count = min(self.width, targets.shape[0] - first)
+                self.panel.load(&targets[first], count)
+                begin = 0
+                while begin < sources.shape[0]:
+                    n = min(self.depth, sources.shape[0] - begin)
+                    self.panel.evaluate(&sources[begin], n, self.tile)
+                    for j in range(n):
+                        memcpy(
+                            &out[lines[begin + j], first], self.tile + j * line,
+                            count * sizeof(real),
+                        )
+                    begin += n
+                self.panel.unload()
+                first += count
+
+    def accumulate(
+        self, const Py_ssize_t[::1] targets, const Py_ssize_t[::1] sources,
+        const Py_ssize_t[::1] bounds, const double[:, :] coef, double[:, :, :] out,
+    ):
+        """out[s, k, i] += coef[k, j] * K[targets[i], sources[j]], for each j in segment s.
+
+        Segment s spans bounds[s] to bounds[s + 1]. The lines of `out` are contiguous.
+        """
+        cdef const Loops* loops = self.panel.loops
+        cdef Py_ssize_t first = 0, begin, count, n, j, k, s, size = loops.itemsize
+        cdef Py_ssize_t outputs = coef.shape[0]
+        cdef char* weights = allocate(outputs * (self.depth + self.width) * size)
+        cdef char* sums = weights + outputs * self.depth * size
+        with nogil:
+            while first < targets.shape[0]:
+                count = min(self.width, targets.shape[0] - first)
+                self.panel.load(&targets[first], count)
+                for s in range(bounds.shape[0] - 1):
+                    begin = bounds[s]
+                    while begin < bounds[s + 1]:
+                        n = min(self.depth, bounds[s + 1] - begin)
+                        self.panel.evaluate(&sources[begin], n, self.tile)
+                        for k in range(outputs):
+                            for j in range(n):
+                                store(loops, weights, k * n + j, coef[k, begin + j])
+                        gemm(loops, False, count, outputs, n, self.tile, self.panel.width,
+                             weights, n, sums, count)
+                        for k in range(outputs):
+                            loops.add_scaled(&out[s, k, first], sums + k * count * size, 1, count)
+                        begin += n
+                self.panel.unload()
+                first += count
+        free(weights)
+
+
+def add_lines(
+    const real[:, :] matrix, const Py_ssize_t[::1] lines, const double[::1] coef, double[::1] out
+):
+    """out += coef @ matrix[lines]. The lines of `matrix` are contiguous."""
+    cdef const Loops* loops = loops_for(real is float)
+    cdef Py_ssize_t j
+    with nogil:
+        for j in range(lines.shape[0]):
+            loops.add_scaled(&out[0], &matrix[lines[j], 0], coef[j], out.shape[0])
+
+
+def copy_entries(
+    const stored[:, :] matrix, const Py_ssize_t[::1] lines, const Py_ssize_t[::1] columns,
+    real[:, :] out, const Py_ssize_t[::1] out_lines,
+):
+    """out[out_lines] = matrix[lines][:, columns]. The lines of `out` are contiguous."""
+    cdef Py_ssize_t i, j, stride = matrix.strides[1]
+    cdef const char* source
+    cdef real* target
+    with nogil:
+        for j in range(lines.shape[0]):
+            source, target = <const char*>&matrix[lines[j], 0], &out[out_lines[j], 0]
+            for i in range(columns.shape[0]):
+                target[i] = <real>(<const stored*>(source + columns[i] * stride))[0]

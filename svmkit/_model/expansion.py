@@ -1,0 +1,76 @@
+"""A fitted kernel machine: margins = coef @ K(vectors, X) + intercept."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmkit._gram.binding import Kernel
+from svmkit._model.schemes import pair_runs
+from svmkit._typing import Floats, Indices, Matrix
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """Machines over one set of basis vectors.
+
+    Without `class_bounds`, each line of `coef` is a machine. With them the machines are class
+    pairs, packed as in LIBSVM so that `coef` grows with k and not with its square: the vectors are
+    sorted by class, and a vector of class c has its coefficient against class o in line
+    o - (o > c).
+    """
+
+    kernel: Kernel
+    vectors: Any
+    coef: Floats
+    intercept: Floats
+    class_bounds: Indices | None = None
+
+    @property
+    def size(self) -> int:
+        return self.coef.shape[1]
+
+    @property
+    def bounds(self) -> Indices:
+        """The segments of vectors whose sums are kept apart until `per_machine` joins them."""
+        return np.array([0, self.size]) if self.class_bounds is None else self.class_bounds
+
+    def per_machine(self, sums: Floats) -> Floats:
+        """Turn sums by segment and line of `coef` into sums by machine."""
+        if self.class_bounds is None:
+            return sums[0]
+        out = np.empty((len(self.intercept), *sums.shape[2:]))
+        for first, run in pair_runs(len(sums)):
+            np.add(sums[first, first:], sums[first + 1 :, first], out=out[run])
+        return out
+
+    def machine_totals(self, values: Floats) -> Floats:
+        """Sum `values`, shaped as `coef`, over each machine's vectors."""
+        running = np.zeros((len(values), self.size + 1))
+        np.cumsum(values, axis=1, out=running[:, 1:])
+        return self.per_machine(np.diff(running[:, self.bounds]).T)
+
+    def linear_weights(self, centre: Floats | None) -> Matrix:
+        """Return each machine's coef @ vectors. Coefficients that sum to 0 allow a `centre`."""
+        if not sparse.issparse(self.vectors):
+            vectors = self.vectors if centre is None else self.vectors - centre
+            if self.class_bounds is None:
+                return self.coef @ vectors
+            return self._unpacked() @ vectors
+        return sparse.csr_array(self._unpacked() @ self.vectors)
+
+    def _unpacked(self) -> Matrix:
+        """The coefficients as a sparse matrix with one line per machine."""
+        line, vector = np.nonzero(self.coef)
+        machine = line
+        if self.class_bounds is not None:
+            k = len(self.class_bounds) - 1
+            own = self.class_bounds.searchsorted(vector, side="right") - 1
+            other = line + (line >= own)
+            first, last = np.minimum(own, other), np.maximum(own, other)
+            machine = first * (2 * k - first - 3) // 2 + last - 1
+        shape = len(self.intercept), self.size
+        return sparse.csr_array((self.coef[line, vector], (machine, vector)), shape=shape)

@@ -1,0 +1,170 @@
+"""Evaluates a model on new rows, a chunk at a time, on all cores."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmkit._gram.base import Gram
+from svmkit._gram.binding import Basis
+from svmkit._gram.supplied import count, take
+from svmkit._model import dag
+from svmkit._model.expansion import Expansion
+from svmkit._model.schemes import Scheme
+from svmkit._threads import Workers
+from svmkit._typing import Floats, Indices, Mask, Matrix
+
+_CHUNK_BYTES = 16 << 20
+_SINGLE_FROM_VALUES = 100_000
+_SINGLE_ERROR = 2.0**-23
+
+
+class Predictor(ABC):
+    """Margins have one line per machine, and exist for only one chunk of rows per thread."""
+
+    def __init__(self, workers: Workers, chunk_rows: int, thread_safe: bool = True) -> None:
+        self.workers, self.chunk_rows, self.thread_safe = workers, chunk_rows, thread_safe
+
+    @abstractmethod
+    def margins(self, chunk: Any) -> Floats:
+        """Return the float64 margins of a few rows."""
+
+    def evaluate(self, X: Any, reduce: Callable[[Floats], np.ndarray]) -> np.ndarray:
+        """Return `reduce` of the margins, transposed so that rows of data come first."""
+        return self._in_chunks(X, lambda chunk: reduce(_finite(self.margins(chunk))).T)
+
+    def labels(self, X: Any, scheme: Scheme, break_ties: bool = False) -> Indices:
+        """Return the class index of each row."""
+        return self.evaluate(X, lambda margins: scheme.labels(margins, break_ties))
+
+    def _in_chunks(self, X: Any, function: Callable[[Any], np.ndarray]) -> np.ndarray:
+        n, step = count(X), self.chunk_rows
+        if n <= step:
+            return np.ascontiguousarray(function(X))
+        head = function(take(X, slice(0, step)))
+        out = np.empty((n, *head.shape[1:]), head.dtype)
+        out[:step] = head
+
+        def work(first: int) -> None:
+            out[first : first + step] = function(take(X, slice(first, first + step)))
+
+        self.workers.map(work, range(step, n, step), at_once=None if self.thread_safe else 1)
+        return out
+
+
+class LinearPredictor(Predictor):
+    """margins = weights @ X' + intercept."""
+
+    def __init__(self, weights: Matrix, intercept: Floats, workers: Workers) -> None:
+        n_machines, n_features = weights.shape
+        per_row = 32 * n_machines + (0 if sparse.issparse(weights) else min(n_features, 1000))
+        super().__init__(workers, max(16, _CHUNK_BYTES // per_row))
+        if sparse.issparse(weights) and 8 * n_machines * n_features < _CHUNK_BYTES:
+            weights = weights.toarray()
+        self.weights, self.intercept = weights, intercept
+
+    def margins(self, chunk: Any) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            products = self.weights @ chunk.T
+        dense = products.toarray() if sparse.issparse(products) else products
+        return dense + self.intercept[:, None]
+
+
+class KernelPredictor(Predictor):
+    """Computes each basis vector's kernel value once per row, however many machines use it.
+
+    Labels come from float32 values first; rows within their error of a boundary are redone.
+    """
+
+    def __init__(self, model: Expansion, workers: Workers) -> None:
+        # Rows may be converted to the form of dense vectors.
+        dense = isinstance(model.vectors, np.ndarray) and model.vectors.ndim == 2
+        per_row = 32 * len(model.intercept) + (8 * model.vectors.shape[1] if dense else 0)
+        rows = int(np.clip(_CHUNK_BYTES // per_row, 32, 4096))
+        super().__init__(workers, rows, thread_safe=not callable(model.kernel))
+        self.model = model
+        self.basis = Basis(model.kernel, model.vectors, model.size, workers) if model.size else None
+
+    def margins(self, chunk: Any) -> Floats:
+        if self.basis is None:
+            return np.repeat(self.model.intercept[:, None], count(chunk), axis=1)
+        return self._margins(self.basis.against(chunk), np.arange(count(chunk)), single=False)
+
+    def labels(self, X: Any, scheme: Scheme, break_ties: bool = False) -> Indices:
+        basis = self.basis
+        if basis is None:
+            return super().labels(X, scheme, break_ties)
+        walks = scheme.name == "dag" and scheme.n_classes > 2
+
+        def label(gram: Gram, rows: Indices, single: bool) -> tuple[Indices, Mask | None]:
+            if walks:
+                return self._walk(gram, rows, single)
+            margins = self._margins(gram, rows, single)
+            if not single:
+                return scheme.labels(_finite(margins), break_ties), None
+            slack = np.outer(self._error_sizes(gram), gram.noise_scale(rows))
+            return scheme.labels(margins, break_ties), scheme.is_sure(margins, slack)
+
+        def label_chunk(chunk: Any) -> Indices:
+            gram, rows = basis.against(chunk), np.arange(count(chunk))
+            single = len(rows) * self.model.size > _SINGLE_FROM_VALUES and gram.allows_single
+            labels, sure = label(gram, rows, single)
+            if sure is not None and not sure.all():
+                labels[~sure] = label(gram, rows[~sure], single=False)[0]
+            return labels
+
+        return self._in_chunks(X, label_chunk)
+
+    def _margins(self, gram: Gram, rows: Indices, single: bool) -> Floats:
+        assert self.basis is not None
+        model = self.model
+        sums = gram.products(rows, self.basis.sources, model.bounds, model.coef, single)
+        margins = model.per_machine(sums)
+        margins += model.intercept[:, None]
+        return margins
+
+    def _error_sizes(self, gram: Gram) -> Floats:
+        """Each machine's float32 error, per unit of a row's noise scale."""
+        if "_sizes" not in self.__dict__:
+            terms = np.abs(self.model.coef) * gram.transposed().noise_scale(np.arange(self.model.size))
+            # Errors that all agree add up to the sum; that takes a thousand copies of one vector.
+            spread = 32 * np.sqrt(np.abs(self.model.machine_totals(terms * terms)))
+            self._sizes = _SINGLE_ERROR * np.minimum(self.model.machine_totals(terms), spread)
+        return self._sizes
+
+    @cached_property
+    def _single_coef(self) -> np.ndarray:
+        return self.model.coef.astype(np.float32)
+
+    def _walk(self, gram: Gram, rows: Indices, single: bool) -> tuple[Indices, Mask | None]:
+        assert self.basis is not None
+        model, vectors, by_row = self.model, self.basis.sources, gram.transposed()
+        coef = self._single_coef if single else np.ascontiguousarray(model.coef)
+        sizes = self._error_sizes(gram) if single else np.ones(len(model.intercept))
+        step = int(np.clip(_CHUNK_BYTES // (8 * model.size), 8, 256))
+
+        def walk(first: int) -> tuple[Indices, Floats]:
+            block = by_row.block(vectors, rows[first : first + step], single)
+            return dag.walk(block, coef, model.intercept, model.bounds, sizes)
+
+        at_once = None if self.thread_safe else 1
+        parts = self.workers.map(walk, range(0, len(rows), step), at_once)
+        labels, clearance = (np.concatenate(part) for part in zip(*parts, strict=True))
+        if single:
+            return labels, clearance > gram.noise_scale(rows)
+        _finite(clearance)
+        return labels, None
+
+
+def _finite(margins: Floats) -> Floats:
+    if not np.isfinite(margins).all():
+        raise ValueError(
+            "The decision values overflow float64: X holds far larger values than the data that "
+            "the model was fitted on."
+        )
+    return margins

@@ -1,0 +1,228 @@
+# The hot loops, written so that a C compiler vectorises them: no branches, no calls, and no
+# floating-point reductions. Compiled once per instruction set.
+
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.math cimport M_LOG2E
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from svmkit._native.table cimport INDEX_BITS, LANES, Candidates, Loops, Rows
+
+ctypedef fused real:
+    float
+    double
+
+cdef enum:
+    INDEX_MASK = (1 << INDEX_BITS) - 1
+
+
+cdef void gather(
+    const Rows* rows, Py_ssize_t row, double scale, real* out, Py_ssize_t stride
+) noexcept nogil:
+    """Write one dense row, centred and scaled, to every `stride`-th place of `out`."""
+    cdef Py_ssize_t f, d = rows.n_features
+    cdef const double* centre = rows.centre
+    cdef const double* doubles = <const double*>rows.dense + row * d
+    cdef const float* floats = <const float*>rows.dense + row * d
+    if rows.dense_is_double:
+        for f in range(d):
+            out[f * stride] = <real>((doubles[f] - centre[f]) * scale)
+    else:
+        for f in range(d):
+            out[f * stride] = <real>((floats[f] - centre[f]) * scale)
+
+
+cdef void combine(
+    const real* panel, Py_ssize_t stride, const int32_t* slots, const real* weights,
+    real* out, Py_ssize_t width,
+) noexcept nogil:
+    """out = sum of weights[k] * panel[slots[k]]. A negative slot ends the list.
+
+    The running sums stay in registers. With a counted loop instead, GCC fuses pairs of its
+    iterations and then no longer vectorises it.
+    """
+    cdef real[LANES] sums
+    cdef Py_ssize_t k, lane, block
+    cdef Py_ssize_t lanes = LANES * sizeof(float) // sizeof(real)
+    cdef const real* line
+    cdef real weight
+    for block in range(width // lanes):
+        for lane in range(lanes):
+            sums[lane] = 0
+        k = 0
+        while slots[k] >= 0:
+            line = panel + slots[k] * stride + block * lanes
+            weight = weights[k]
+            for lane in range(lanes):
+                sums[lane] += weight * line[lane]
+            k += 1
+        for lane in range(lanes):
+            out[block * lanes + lane] = sums[lane]
+
+
+cdef inline real exp2(real x) noexcept nogil:
+    """2**x for x <= 127, to rounding error. Results near the denormal range become 0."""
+    # Adding 1.5 * 2**mantissa_bits rounds x to an integer, held in the low bits of the sum.
+    cdef real shifted, r, p, power
+    cdef uint32_t bits32
+    cdef uint64_t bits64
+    if real is float:
+        shifted = x + <float>(12582912.0 + 127)
+        r = x - (shifted - <float>(12582912.0 + 127))
+        memcpy(&bits32, &shifted, 4)
+        bits32 <<= 23
+        memcpy(&power, &bits32, 4)
+        p = <float>0.0013381302537320797 * r + <float>0.009666368515385448
+        p = p * r + <float>0.05550381013796457
+        p = p * r + <float>0.2402234903802036
+        p = p * r + <float>0.6931471805599453
+        p = (p * r + <float>1) * power
+        return p if x > <float>-80 else <float>0
+    else:
+        shifted = x + (6755399441055744.0 + 1023)
+        r = x - (shifted - (6755399441055744.0 + 1023))
+        memcpy(&bits64, &shifted, 8)
+        bits64 <<= 52
+        memcpy(&power, &bits64, 8)
+        p = 4.4549605981865186e-10 * r + 7.072585949269223e-09
+        p = p * r + 1.0178062445845774e-07
+        p = p * r + 1.321544258792169e-06
+        p = p * r + 1.525273382983612e-05
+        p = p * r + 0.0001540353044173605
+        p = p * r + 0.0013333558146416936
+        p = p * r + 0.009618129107606888
+        p = p * r + 0.0555041086648216
+        p = p * r + 0.24022650695910097
+        p = p * r + 0.6931471805599453
+        p = (p * r + 1) * power
+        return p if x > -900 else 0
+
+
+cdef void gaussian(
+    real* values, const real* half_norms, double half_norm, Py_ssize_t n
+) noexcept nogil:
+    """Turn scaled inner products into 2**(product - both half norms)."""
+    cdef Py_ssize_t i
+    cdef real own = <real>half_norm
+    for i in range(n):
+        values[i] = exp2(values[i] - half_norms[i] - own)
+
+
+cdef void power(real* values, double offset, int degree, Py_ssize_t n) noexcept nogil:
+    """Turn values into (value + offset)**degree, by repeated squaring."""
+    cdef real[LANES] base
+    cdef Py_ssize_t i, count
+    cdef int remaining
+    while n > 0:
+        count = min(n, LANES)
+        for i in range(count):
+            base[i] = values[i] + <real>offset
+            values[i] = base[i] if degree & 1 else <real>1
+        remaining = degree >> 1
+        while remaining:
+            for i in range(count):
+                base[i] *= base[i]
+            if remaining & 1:
+                for i in range(count):
+                    values[i] *= base[i]
+            remaining >>= 1
+        values += count
+        n -= count
+
+
+cdef void tanh(real* values, double offset, Py_ssize_t n) noexcept nogil:
+    """Turn values into tanh(value + offset)."""
+    cdef Py_ssize_t i
+    cdef real x, decay
+    for i in range(n):
+        x = (values[i] + <real>offset) * <real>(2 * M_LOG2E)
+        decay = exp2(x if x < 0 else -x)
+        decay = (<real>1 - decay) / (<real>1 + decay)
+        values[i] = -decay if x < 0 else decay
+
+
+cdef void add_scaled(double* out, const real* values, double scale, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] += scale * values[i]
+
+
+cdef inline int32_t sort_key(float value, int32_t index) noexcept nogil:
+    """Positive floats order as their bits do, so an integer max finds value and index at once."""
+    cdef int32_t bits
+    memcpy(&bits, &value, 4)
+    return (bits & ~INDEX_MASK) | index
+
+
+cdef void scan(
+    Candidates* group, const real* risen, const real* fallen, double step
+) noexcept nogil:
+    """Apply one pair step to the scores, and find the next extremes in the same pass."""
+    cdef real* score = <real*>group.score
+    cdef const real* rise = <const real*>group.rise
+    cdef const real* fall = <const real*>group.fall
+    # Measured from the previous opposite extreme, the values that matter are positive.
+    cdef real low = <real>group.low, high = <real>group.high, size = <real>step
+    cdef real value, above, below
+    cdef double unit = 1 / (group.high - group.low)  # keeps doubles in the range of a float
+    cdef int32_t i, key, top = group.start, bottom = group.start
+    for i in range(group.start, group.stop):
+        value = score[i] - size * (risen[i] - fallen[i])
+        score[i] = value
+        above = value + rise[i] - low
+        below = high - (value + fall[i])
+        if real is double:
+            above *= unit
+            below *= unit
+        key = sort_key(<float>above, i)
+        top = key if key > top else top
+        key = sort_key(<float>below, i)
+        bottom = key if key > bottom else bottom
+    group.riser = top & INDEX_MASK
+    group.faller = bottom & INDEX_MASK
+    group.high = score[group.riser] + rise[group.riser]
+    group.low = score[group.faller] + fall[group.faller]
+
+
+cdef int partner(const Candidates* group, const real* row) noexcept nogil:
+    """WSS2: the variable whose fall, paired with the riser's rise, gains the most."""
+    cdef const real* score = <const real*>group.score
+    cdef const real* fall = <const real*>group.fall
+    cdef const real* diagonal = <const real*>group.diagonal
+    cdef real own = diagonal[group.riser], high = <real>group.high
+    cdef double size = abs(own) + abs(diagonal[group.faller]) + 1e-30
+    cdef real flat = <real>(size * (FLT_EPSILON if real is float else DBL_EPSILON))
+    cdef double unit = size / ((group.high - group.low) * (group.high - group.low))
+    cdef real slope, curvature, gain
+    cdef int32_t i, key, best = group.faller
+    for i in range(group.start, group.stop):
+        slope = high - (score[i] + fall[i])
+        slope = slope if slope > 0 else <real>0
+        curvature = own + diagonal[i] - (row[i] + row[i])
+        curvature = curvature if curvature > flat else flat
+        gain = slope * slope / curvature
+        if real is double:
+            gain *= unit
+        key = sort_key(<float>gain, i)
+        best = key if key > best else best
+    return best & INDEX_MASK if best > INDEX_MASK else group.faller
+
+
+cdef void describe(Loops* table, real epsilon) noexcept:
+    table.itemsize = sizeof(real)
+    table.roundoff = epsilon / 2
+    # The casts only turn typed pointers into the table's void pointers.
+    (<void**>&table.gather)[0] = <void*>gather[real]
+    (<void**>&table.combine)[0] = <void*>combine[real]
+    (<void**>&table.gaussian)[0] = <void*>gaussian[real]
+    (<void**>&table.power)[0] = <void*>power[real]
+    (<void**>&table.tanh)[0] = <void*>tanh[real]
+    (<void**>&table.add_scaled)[0] = <void*>add_scaled[real]
+    (<void**>&table.scan)[0] = <void*>scan[real]
+    (<void**>&table.partner)[0] = <void*>partner[real]
+
+
+cdef Loops[2] tables
+describe[float](&tables[0], FLT_EPSILON)
+describe[double](&tables[1], DBL_EPSILON)
+ADDRESS = <size_t>&tables[0]

@@ -1,0 +1,55 @@
+# The interface of the hot loops. Each build exports two tables: float32, then float64.
+# A `void*` argument points to numbers of the table's type.
+
+from libc.stdint cimport int32_t
+
+cdef enum:
+    LANES = 64  # `combine` works on multiples of this many targets
+    INDEX_BITS = 12  # `scan` and `partner` address at most 2**12 variables
+
+ctypedef struct Rows:
+    Py_ssize_t n_features
+    const void* dense  # C order; NULL if the rows are sparse
+    bint dense_is_double
+    const double* centre  # subtracted from dense rows as they are read
+    const Py_ssize_t* indptr
+    const int32_t* indices
+    const double* data
+
+ctypedef struct Candidates:
+    # The variables of one group. A variable that cannot rise has rise = -inf; one that
+    # cannot fall has fall = +inf.
+    void* score
+    const void* rise
+    const void* fall
+    const void* diagonal
+    int start, stop
+    int riser, faller  # with the largest score + rise, and the smallest score + fall
+    double high, low  # those two values
+
+ctypedef struct Loops:
+    Py_ssize_t itemsize
+    double roundoff
+    void (*gather)(const Rows*, Py_ssize_t, double, void*, Py_ssize_t) noexcept nogil
+    void (*combine)(
+        const void*, Py_ssize_t, const int32_t*, const void*, void*, Py_ssize_t
+    ) noexcept nogil
+    void (*gaussian)(void*, const void*, double, Py_ssize_t) noexcept nogil
+    void (*power)(void*, double, int, Py_ssize_t) noexcept nogil
+    void (*tanh)(void*, double, Py_ssize_t) noexcept nogil
+    void (*add_scaled)(double*, const void*, double, Py_ssize_t) noexcept nogil
+    void (*scan)(Candidates*, const void*, const void*, double) noexcept nogil
+    int (*partner)(const Candidates*, const void*) noexcept nogil
+
+
+cdef inline double load(const Loops* loops, const void* array, Py_ssize_t i) noexcept nogil:
+    if loops.itemsize == 8:
+        return (<const double*>array)[i]
+    return (<const float*>array)[i]
+
+
+cdef inline void store(const Loops* loops, void* array, Py_ssize_t i, double x) noexcept nogil:
+    if loops.itemsize == 8:
+        (<double*>array)[i] = x
+    else:
+        (<float*>array)[i] = <float>x

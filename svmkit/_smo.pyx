@@ -1,0 +1,175 @@
+"""Sequential minimal optimisation on one working set.
+
+The problem is stated in `_solver/variables.pyx`. Each step raises the variable with the highest
+score and lowers the partner that gains most by a second-order estimate (WSS2: Fan, Chen and Lin,
+2005). Steps run on a copy of the scores in the kernel's precision; after each sweep the float64
+scores are brought up to date from the net change.
+"""
+
+from libc.math cimport INFINITY, fabs
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+import numpy as np
+
+from svmkit._gram.panel cimport Pairing, Panel, allocate, loops_for
+from svmkit._native.table cimport INDEX_BITS, Candidates, load, store
+from svmkit._solver.variables cimport (
+    Variables,
+    fall_limit,
+    fall_offset,
+    rise_limit,
+    rise_offset,
+)
+
+# A sweep ends when the gap has fallen this far, before rounding in its scores matters.
+cdef double SWEEP_GAIN = 1e-3
+
+
+cdef class WorkingSet:
+    """Variables with their square kernel block.
+
+    `kernel` is either that block, or a `Pairing`: then lines are computed when first read.
+    """
+
+    def __init__(self, Variables variables, kernel, const double[::1] diagonal, bint single):
+        cdef Py_ssize_t i, n = variables.size, itemsize = 4 if single else 8
+        cdef const Py_ssize_t[::1] members = variables.rows
+        cdef unsigned char[:, ::1] block
+        cdef int group
+        if n > 1 << INDEX_BITS:
+            raise ValueError(f"A working set holds at most {1 << INDEX_BITS} variables, not {n}.")
+        self.variables, self.loops, self.members = variables, loops_for(single), &members[0]
+        self.lines = <char**>allocate(n * sizeof(char*))
+        self.settled = <double*>allocate(n * sizeof(double))
+        self.scratch = allocate(4 * n * itemsize)
+        if isinstance(kernel, Pairing):
+            self.panel = Panel(kernel, single, n, 1)
+            # Lines are handed out in order, so only the pages in use are ever touched.
+            block = self.arrays = np.empty((n, self.panel.width * itemsize), np.uint8)
+            self.spare = <char*>&block[0, 0]
+            with nogil:
+                self.panel.load(self.members, n)
+        else:
+            block = self.arrays = kernel.view(np.uint8)
+        for i in range(n):
+            self.lines[i] = NULL if self.spare else <char*>&block[i, 0]
+            store(self.loops, self.scratch, 3 * n + i, diagonal[i])
+        for group in range(2):
+            self.groups[group].score = self.scratch
+            self.groups[group].rise = self.scratch + n * itemsize
+            self.groups[group].fall = self.scratch + 2 * n * itemsize
+            self.groups[group].diagonal = self.scratch + 3 * n * itemsize
+            self.groups[group].start = variables.boundary(group)
+            self.groups[group].stop = variables.boundary(group + 1)
+
+    def __dealloc__(self):
+        free(self.lines)
+        free(self.settled)
+        free(self.scratch)
+
+    def take_steps(self, double goal, long limit, double effort):
+        """Step until the gap is at most `goal`, or for `limit` steps or `effort` operations.
+
+        Return the steps and the gap.
+        """
+        cdef long steps = 0, taken = 1
+        cdef double gap
+        limit = min(limit, <long>(effort / (2 * self.variables.size + 64)) + 1)
+        with nogil:
+            gap = self.variables.find_gap()
+            while gap > goal and steps < limit and taken:
+                self.begin_sweep()
+                # Aim a little past the goal: the sweep sees rounded scores.
+                taken = self.sweep(max(0.99 * goal, SWEEP_GAIN * gap), limit - steps)
+                self.end_sweep()
+                steps += taken
+                gap = self.variables.find_gap()
+        return steps, gap
+
+    cdef const char* line(self, Py_ssize_t i) noexcept nogil:
+        if not self.lines[i]:
+            self.lines[i] = self.spare
+            self.spare += self.panel.width * self.loops.itemsize
+            self.panel.evaluate(self.members + i, 1, self.lines[i])
+        return self.lines[i]
+
+    cdef void begin_sweep(self) noexcept nogil:
+        """Copy the scores, centred so that their rounding is small beside the gap."""
+        cdef Candidates* group
+        cdef double high, low
+        cdef Py_ssize_t i
+        cdef int g
+        memcpy(self.settled, self.variables.b, self.variables.size * sizeof(double))
+        for g in range(2):
+            group = &self.groups[g]
+            self.variables.find_extremes(g, &high, &low)
+            if high == -INFINITY or low == INFINITY:  # nothing in this group can move
+                group.stop = group.start
+                group.high, group.low = -INFINITY, INFINITY
+            for i in range(group.start, group.stop):
+                store(self.loops, group.score, i, self.variables.f[i] - (high + low) / 2)
+                self.refresh_offsets(i)
+                if self.variables.f[i] + rise_offset(self.variables, i) == high:
+                    group.riser, group.high = i, (high - low) / 2
+                if self.variables.f[i] + fall_offset(self.variables, i) == low:
+                    group.faller, group.low = i, (low - high) / 2
+
+    cdef long sweep(self, double goal, long limit) noexcept nogil:
+        cdef Candidates* first = &self.groups[0]
+        cdef Candidates* second = &self.groups[1]
+        cdef Candidates* group
+        cdef long steps = 0
+        cdef double size, slope
+        cdef int i, j, g
+        while steps < limit:
+            group = second if second.high - second.low > first.high - first.low else first
+            if not group.high - group.low > goal:
+                break
+            i = group.riser
+            j = self.loops.partner(group, self.line(i))
+            slope = group.high - load(self.loops, group.score, j) - load(self.loops, group.fall, j)
+            size = self.step(i, j, slope) if slope > 0 and i != j else 0
+            if not size:
+                break
+            steps += 1
+            for g in range(2):
+                group = &self.groups[g]
+                if group.stop > group.start:
+                    if not group.high - group.low > goal:
+                        # `scan` measures from these two, and needs them apart and finite.
+                        group.high, group.low = slope, -slope
+                    self.loops.scan(group, self.lines[i], self.lines[j], size)
+        return steps
+
+    cdef double step(self, int i, int j, double slope) noexcept nogil:
+        """Raise variable i and lower variable j to the best point on that line."""
+        cdef const char* risen = self.line(i)
+        cdef const char* fallen = self.line(j)
+        cdef double* b = self.variables.b
+        cdef double own = load(self.loops, risen, i), other = load(self.loops, fallen, j)
+        cdef double curvature = (
+            (own - load(self.loops, risen, j)) + (other - load(self.loops, fallen, i))
+        )
+        cdef double flat = self.loops.roundoff * (fabs(own) + fabs(other)) + 1e-300
+        cdef double top = rise_limit(self.variables, i), bottom = fall_limit(self.variables, j)
+        cdef double size = min(slope / max(curvature, flat), top - b[i], b[j] - bottom)
+        # A variable that stops within rounding of its limit is put on it.
+        cdef double reach = size * (1 + 1e-15)
+        b[i] = top if reach >= top - b[i] else b[i] + size
+        b[j] = bottom if reach >= b[j] - bottom else b[j] - size
+        self.refresh_offsets(i)
+        self.refresh_offsets(j)
+        return size
+
+    cdef void refresh_offsets(self, Py_ssize_t i) noexcept nogil:
+        store(self.loops, <void*>self.groups[0].rise, i, rise_offset(self.variables, i))
+        store(self.loops, <void*>self.groups[0].fall, i, fall_offset(self.variables, i))
+
+    cdef void end_sweep(self) noexcept nogil:
+        cdef Py_ssize_t i, n = self.variables.size
+        cdef double change
+        for i in range(n):
+            change = self.variables.b[i] - self.settled[i]
+            if change:
+                self.loops.add_scaled(self.variables.f, self.lines[i], -change, n)

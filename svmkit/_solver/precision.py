@@ -1,0 +1,129 @@
+"""Keeps account of rounding in the scores, and removes it where it could matter.
+
+Kernel values are mostly float32. Their errors add up like a random walk in the changes of the
+coefficients, which gives each score an estimated noise. Before a solution is returned, every score
+that could set the gap within that noise is recomputed in float64. The errors found then check the
+estimate, and widen it if they come near it.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from svmkit._gram.base import Gram
+from svmkit._solver.problem import PrecisionLost, Problem
+from svmkit._solver.variables import Variables
+from svmkit._typing import Floats, Indices
+
+SINGLE_ROUNDOFF, DOUBLE_ROUNDOFF = 2.0**-24, 2.0**-53
+_SAFETY = 2
+_PROBES = 8
+# As shares of the problem's unit: the noise at which a precision is given up, and the noise that
+# a reduced box aims for.
+_USELESS, _WORKABLE = 0.05, 1e-4
+
+
+class NeedsDouble(ArithmeticError):
+    """float32 kernel values are too coarse for the coefficients that this problem has."""
+
+
+class Ledger:
+    """The rounding in the scores of one problem's `variables`."""
+
+    def __init__(self, gram: Gram, problem: Problem, variables: Variables, single: bool) -> None:
+        self.gram, self.problem, self.variables, self.single = gram, problem, variables, single
+        self.scale = gram.noise_scale(problem.rows)
+        # The lower quartile: a few outlying rows must not decide for all.
+        quartile = len(self.scale) // 4
+        self.typical = float(np.partition(self.scale, quartile)[quartile]) or float(
+            self.scale.max()
+        )
+        self.noise = np.zeros(variables.size)
+        self._walk = 0.0
+        self._settled = variables.beta.copy()
+
+    @property
+    def roundoff(self) -> float:
+        return SINGLE_ROUNDOFF if self.single else DOUBLE_ROUNDOFF
+
+    def size_of(self, coef: Floats, scale: Floats) -> float:
+        weighted = coef * scale
+        return math.sqrt(weighted @ weighted)
+
+    def record(self, change: Floats, scale: Floats) -> None:
+        """Note that the scores are following this change of the coefficients."""
+        self._walk = math.hypot(self._walk, self.size_of(change, scale))
+
+    def check(self, part: Variables, scale: Floats) -> None:
+        """Raise if the precision in use cannot carry these coefficients."""
+        unit = self.problem.unit
+        if callable(unit):  # the nu forms keep their coefficients small
+            return
+        size = self.size_of(part.beta, scale)
+        if self.single:
+            if not SINGLE_ROUNDOFF * self.typical * max(size, self._walk) < _USELESS * unit:
+                raise NeedsDouble
+        elif not (noise := DOUBLE_ROUNDOFF * self.typical * size) < _USELESS * unit:
+            raise PrecisionLost(np.abs(part.beta).max() * _WORKABLE * unit / noise)
+
+    def floor(self) -> float:
+        """Return the gap below which float64 scores are mostly rounding."""
+        size = self.typical * self.size_of(self.variables.beta, self.scale)
+        return DOUBLE_ROUNDOFF * (size + 4 * float(np.abs(self.problem.target).max()))
+
+    def settle(self) -> None:
+        """Add the changes since the last call to each score's noise."""
+        beta = self.variables.beta
+        walk = self._walk + self.size_of(beta - self._settled, self.scale)
+        self.noise += (_SAFETY * self.roundoff * walk) * self.scale
+        self._walk, self._settled[:] = 0.0, beta
+
+    def certify(self, negligible: float) -> None:
+        """Make the gap exact, but for `negligible`."""
+        self.settle()
+        variables, noise = self.variables, self.noise
+        while len(doubtful := variables.could_set_gap(noise, negligible)):
+            if len(doubtful) < _PROBES < variables.size:
+                probes = np.arange(_PROBES) * variables.size // _PROBES
+                doubtful = np.union1d(doubtful, probes[noise[probes] > negligible])
+            exact = self.exact_scores(doubtful)
+            excess = float((np.abs(exact - variables.score[doubtful]) / noise[doubtful]).max())
+            variables.score[doubtful], noise[doubtful] = exact, 0
+            if excess > 0.25:  # repeated rows, for one, make errors add up in step
+                noise *= 8 * excess
+
+    def exact_scores(self, chosen: Indices) -> Floats:
+        rows, beta = self.problem.rows, self.variables.beta
+        support = np.flatnonzero(beta)
+        fitted = self.gram.product(rows[chosen], rows[support], beta[support], single=False)
+        return self.problem.target[chosen] - fitted
+
+
+class Patience:
+    """Notices when steps improve neither the objective nor the gap, `allowance` times in a row.
+
+    That happens at the limit of float64, and with a "kernel" matrix that is not symmetric.
+    """
+
+    def __init__(self, variables: Variables, allowance: int) -> None:
+        self.variables, self.allowance = variables, allowance
+        self._origin: Floats | None = None
+        self._best_gap, self._best_gain, self._idle = math.inf, 0.0, 0
+
+    def is_exhausted(self, gap: float) -> bool:
+        if gap < 0.99 * self._best_gap:
+            self._best_gap, self._idle, self._origin = gap, 0, None
+            return False
+        beta, score = self.variables.beta, self.variables.score
+        if self._origin is None:
+            self._origin, self._best_gain = self.variables.table[:2].copy(), 0.0
+        first_beta, first_score = self._origin
+        gain = (beta - first_beta) @ (score + first_score) / 2
+        gain -= self.variables.epsilon * (np.abs(beta) - np.abs(first_beta)).sum()
+        if gain > self._best_gain * (1 + 1e-6):
+            self._best_gain, self._idle = gain, 0
+        else:
+            self._idle += 1
+        return self._idle > self.allowance

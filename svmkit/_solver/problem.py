@@ -1,0 +1,78 @@
+"""What the solver is given, and what it returns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from svmkit._solver.variables import Variables
+from svmkit._typing import Floats, Indices
+
+
+@dataclass(slots=True)
+class Problem:
+    """Minimise b'Kb / 2 - target'b + epsilon * sum|b| with lower <= b <= upper.
+
+    The sums of b[:split] and b[split:] keep the values that they have in `start`.
+    """
+
+    rows: Indices
+    target: Floats
+    lower: Floats
+    upper: Floats
+    start: Floats | float
+    split: int
+    epsilon: float = 0.0
+    #: The size of the scores that make up the model. Where it is under 1, `tol` shrinks with it.
+    #: A function if the solution decides it.
+    unit: float | Callable[[Variables], float] = 1.0
+
+
+class Status(IntEnum):
+    CONVERGED = 0
+    STEP_LIMIT = 1
+    TIME_LIMIT = 2
+    STALLED = 3
+    # Converged, but on a neighbouring problem that the caller chose in place of the given one.
+    BOX_REDUCED = 4
+    NU_RAISED = 5
+
+
+@dataclass(slots=True)
+class Solution:
+    problem: Problem
+    variables: Variables
+    noise: Floats  # how far each score may be off
+    floor: float  # how far it would still be off if computed afresh in float64
+    gap: float
+    steps: int
+    status: Status
+
+    @property
+    def objective(self) -> float:
+        beta, score = self.variables.beta, self.variables.score
+        penalty = self.problem.epsilon and self.problem.epsilon * np.abs(beta).sum()
+        return float(penalty - beta @ (self.problem.target + score) / 2)
+
+
+class Settings(NamedTuple):
+    tol: float
+    shrinking: bool
+    cache_bytes: int
+    max_steps: int  # -1 for no limit
+
+
+class Monitor(Protocol):
+    def report(self, gap: float, goal: float, steps: int) -> bool:
+        """Take note of progress, and return whether time is up. May raise to end the fit."""
+
+
+class PrecisionLost(ArithmeticError):
+    """The coefficients have grown so large that float64 rounding swamps the scores."""
+
+    def __init__(self, workable_size: float) -> None:
+        self.workable_size = workable_size

@@ -1,0 +1,36 @@
+from libc.math cimport INFINITY
+
+
+cdef class Variables:
+    cdef readonly object table, rows
+    cdef readonly Py_ssize_t size, split
+    cdef readonly double epsilon
+    cdef double* b
+    cdef double* f
+    cdef const double* floor
+    cdef const double* ceiling
+
+    cdef Py_ssize_t boundary(self, int group) noexcept nogil
+    cdef void find_extremes(self, int group, double* high, double* low) noexcept nogil
+    cdef double find_gap(self) noexcept nogil
+
+
+cdef inline double rise_offset(Variables v, Py_ssize_t i) noexcept nogil:
+    """What to add to the score for the objective's gain per unit of rise."""
+    cdef double slope = v.epsilon if v.b[i] < 0 else -v.epsilon
+    return slope if v.b[i] < v.ceiling[i] else -INFINITY
+
+
+cdef inline double fall_offset(Variables v, Py_ssize_t i) noexcept nogil:
+    """What to add to the score for the objective's loss per unit of fall."""
+    cdef double slope = -v.epsilon if v.b[i] > 0 else v.epsilon
+    return slope if v.b[i] > v.floor[i] else INFINITY
+
+
+cdef inline double rise_limit(Variables v, Py_ssize_t i) noexcept nogil:
+    """Where a rise must stop: at the bound, or at the kink of epsilon * |b|."""
+    return 0 if v.epsilon and v.b[i] < 0 else v.ceiling[i]
+
+
+cdef inline double fall_limit(Variables v, Py_ssize_t i) noexcept nogil:
+    return 0 if v.epsilon and v.b[i] > 0 else v.floor[i]

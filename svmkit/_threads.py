@@ -1,0 +1,166 @@
+"""Threads for one call of fit or predict, with BLAS held to one thread meanwhile."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from functools import cache
+from typing import Any, Self, TypeVar
+
+import joblib
+import scipy.linalg  # noqa: F401  # its BLAS must be loaded before the controller looks for it
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@cache
+def _thread_pools(api: str) -> list[Any]:
+    return ThreadpoolController().select(user_api=api).lib_controllers
+
+
+class _BlasPin:
+    """Counts the calls in progress: the first pins BLAS, the last restores it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.holders = 0
+        self.user_limits: list[int] = []
+
+    def acquire(self) -> None:
+        with self.lock:
+            if not self.holders:
+                self.user_limits = [pool.num_threads for pool in _thread_pools("blas")]
+                for pool in _thread_pools("blas"):
+                    pool.set_num_threads(1)
+            self.holders += 1
+
+    def release(self) -> None:
+        with self.lock:
+            self.holders -= 1
+            if not self.holders:
+                self._restore()
+
+    def reset_in_child(self) -> None:
+        """The threads that held the pin, or its lock, do not exist after a fork."""
+        self.lock = threading.Lock()
+        if self.holders:
+            self.holders = 0
+            self._restore()
+
+    def _restore(self) -> None:
+        for pool, limit in zip(_thread_pools("blas"), self.user_limits, strict=True):
+            pool.set_num_threads(limit)
+
+
+_pin = _BlasPin()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pin.reset_in_child)
+
+
+def _thread_count(n_jobs: int | None) -> int:
+    if n_jobs is not None:
+        return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
+    requested = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    limits = [joblib.cpu_count(), *_pin.user_limits]
+    limits += [pool.num_threads for pool in _thread_pools("openmp")]
+    if requested.isdigit():
+        limits.append(int(requested))
+    elif joblib.parallel.get_active_backend()[0].nesting_level:
+        return 1  # a joblib worker that was not told its share of the cores
+    return max(1, min(limits))
+
+
+class Workers:
+    """A context whose threads start on first need and have ended when it closes.
+
+    `map` nests: an inner call runs on its caller and on whichever threads are idle, so one large
+    task and many small ones both fill the cores.
+    """
+
+    def __init__(self, n_jobs: int | None) -> None:
+        self._n_jobs = n_jobs
+        self._size = 0
+        self._pool: ThreadPoolExecutor | None = None
+        self._helpers: set[Future[None]] = set()
+        self._closing = False
+
+    def __enter__(self) -> Self:
+        _pin.acquire()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._closing = True
+        try:
+            if self._pool:
+                self._pool.shutdown(cancel_futures=True)
+        finally:
+            _pin.release()
+
+    def check(self) -> None:
+        """Raise if the call is being abandoned. Long work calls this every few milliseconds."""
+        if self._closing:
+            raise CancelledError
+
+    def map(
+        self,
+        function: Callable[[Item], Result],
+        items: Sequence[Item],
+        at_once: int | None = None,
+        hand_over: bool = False,
+    ) -> list[Result]:
+        """Apply `function` to the items, at most `at_once` at a time, and return the results.
+
+        With `hand_over` the caller only waits, so that every thread that runs out of items is free
+        to help with the calls nested in the last ones.
+        """
+        results: list[Any] = [None] * len(items)
+        queue = iter(range(len(items)))
+        errors: list[BaseException] = []
+
+        def drain() -> None:
+            for index in queue:
+                self.check()
+                results[index] = function(items[index])
+
+        def help_out() -> None:
+            try:
+                drain()
+            except BaseException as error:
+                errors.append(error)
+                self._closing = True
+
+        wanted = min(len(items), at_once or len(items))
+        if wanted > 1:
+            self._size = self._size or _thread_count(self._n_jobs)
+            wanted = min(wanted, self._size)
+        hand_over = hand_over and wanted > 1
+        helpers = self._start(help_out, wanted - (not hand_over))
+        try:
+            if not hand_over:
+                drain()
+                helpers = [helper for helper in helpers if not helper.cancel()]
+        except CancelledError:
+            if not errors:
+                raise
+        # Where a blocked lock does not wake for Ctrl-C (Windows), the timeout does.
+        while helpers and wait(helpers, timeout=0.1).not_done:
+            pass
+        if errors:
+            raise min(errors, key=lambda error: isinstance(error, CancelledError))
+        return results
+
+    def _start(self, work: Callable[[], None], count: int) -> list[Future[None]]:
+        count = min(count, self._size - len(self._helpers))
+        if count <= 0:
+            return []
+        self.check()
+        self._pool = self._pool or ThreadPoolExecutor(self._size, thread_name_prefix="svmkit")
+        helpers = [self._pool.submit(work) for _ in range(count)]
+        for helper in helpers:
+            self._helpers.add(helper)
+            helper.add_done_callback(self._helpers.discard)
+        return helpers

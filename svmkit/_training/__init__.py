@@ -1,0 +1,1 @@
+"""From labels to binary problems, and from their solutions to a model."""

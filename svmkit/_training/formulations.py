@@ -1,0 +1,211 @@
+"""The five SVM formulations, each as an instance of the one dual problem."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from svmkit._solver.problem import Monitor, PrecisionLost, Problem, Solution, Status
+from svmkit._solver.solver import Solver
+from svmkit._solver.variables import Variables
+from svmkit._typing import Floats, Indices
+
+# nu-SVC's margin must be this many times the rounding in its scores.
+_CLEAR_MARGIN = 1e4
+# C times the size of a kernel value, for the machine that stands in where nu leaves no margin.
+_NEARLY_HARD = 1e4
+_CUT_SHORT = (Status.STEP_LIMIT, Status.TIME_LIMIT)
+_NOT_SEPARABLE = (
+    "C=inf asks for a hard margin, but this kernel does not separate the classes within float64 "
+    "precision. Use a finite C, or a more flexible kernel."
+)
+_NO_TUBE = (
+    "C=inf asks for every target to lie within epsilon of the fit, which this kernel cannot "
+    "achieve within float64 precision. Use a finite C, or a larger epsilon."
+)
+
+
+@dataclass(slots=True)
+class Machine:
+    """A fitted binary problem: one coefficient for each of its rows."""
+
+    coef: Floats
+    intercept: float
+    gap: float = 0.0
+    objective: float = 0.0
+    steps: int = 0
+    status: Status = Status.CONVERGED
+    #: For a classifier, as the C-SVC problem that has this decision function.
+    solution: Solution | None = None
+    sigmoid: tuple[float, float] = (0.0, 0.0)
+
+
+class Formulation(ABC):
+    #: Whether the coefficients sum to zero.
+    is_balanced: ClassVar[bool] = True
+
+    @abstractmethod
+    def fit(
+        self, solver: Solver, rows: Indices, y: Floats, weights: Floats, monitor: Monitor
+    ) -> Machine:
+        """Fit one machine. In a classification, `y` is +1 or -1 and the positive rows are first."""
+
+
+@dataclass
+class CSvc(Formulation):
+    C: float
+
+    def fit(
+        self, solver: Solver, rows: Indices, y: Floats, weights: Floats, monitor: Monitor
+    ) -> Machine:
+        box = y * (self.C * weights)
+        problem = Problem(rows, y, np.minimum(box, 0), np.maximum(box, 0), 0.0, len(rows))
+        return _machine(solve_within_precision(solver, problem, monitor))
+
+
+@dataclass
+class NuSvc(Formulation):
+    nu: float
+
+    def fit(
+        self, solver: Solver, rows: Indices, y: Floats, weights: Floats, monitor: Monitor
+    ) -> Machine:
+        split, half = int(np.count_nonzero(y > 0)), self.nu * weights.sum() / 2
+        start = y * np.concatenate([_filled(weights[:split], half), _filled(weights[split:], half)])
+        lower, upper = np.minimum(y * weights, 0), np.maximum(y * weights, 0)
+        problem = Problem(rows, np.zeros(len(rows)), lower, upper, start, split, unit=_nu_margin)
+        solution = solver.solve(problem, monitor)
+        variables, margin = solution.variables, _nu_margin(solution.variables)
+        if solution.status in _CUT_SHORT:
+            margin = margin if margin > 0 else 1.0
+        elif not margin > max(20 * solution.gap, _CLEAR_MARGIN * solution.floor):
+            # The optimum is w = 0, and rescaling it would give noise. Each C has a nu of its own,
+            # and a large C has nearly the least nu that does leave a margin.
+            size = float(np.mean(solver.gram.noise_scale(rows) ** 2 * weights)) or 1.0
+            machine = CSvc(_NEARLY_HARD / size).fit(solver, rows, y, weights, monitor)
+            machine.status = machine.status or Status.NU_RAISED
+            return machine
+        table = variables.table / margin
+        table[1] += y
+        machine = _machine(solution, table[0], _middle(variables) / margin)
+        machine.objective /= margin * margin
+        machine.solution = replace(
+            solution,
+            problem=Problem(rows, y, table[2], table[3], 0.0, len(y)),
+            variables=Variables(table, rows, len(y), 0),
+            noise=solution.noise / margin,
+        )
+        return machine
+
+
+@dataclass
+class OneClass(Formulation):
+    nu: float
+    is_balanced = False
+
+    def fit(
+        self, solver: Solver, rows: Indices, y: Floats, weights: Floats, monitor: Monitor
+    ) -> Machine:
+        zeros, start = np.zeros(len(rows)), _filled(weights, self.nu * weights.sum())
+        problem = Problem(rows, zeros, zeros, weights, start, len(rows), unit=_one_class_level)
+        solution = solver.solve(problem, monitor)
+        machine, (high, _) = _machine(solution), solution.variables.extremes(0)
+        if solution.status not in _CUT_SHORT and math.isfinite(high):
+            # Any offset within the gap is optimal. This one has every row that is not at its upper
+            # bound inside, so that at most a share nu of the rows is flagged.
+            offset = max(machine.intercept, high)
+            machine.intercept = offset + 1e-12 * abs(offset) + 4 * solution.floor
+        return machine
+
+
+@dataclass
+class EpsilonSvr(Formulation):
+    C: float
+    epsilon: float
+
+    def fit(
+        self, solver: Solver, rows: Indices, y: Floats, weights: Floats, monitor: Monitor
+    ) -> Machine:
+        box = self.C * weights
+        problem = Problem(rows, y, -box, box, 0.0, len(rows), self.epsilon, _spread(y))
+        return _machine(solve_within_precision(solver, problem, monitor, unbounded=_NO_TUBE))
+
+
+@dataclass
+class NuSvr(Formulation):
+    C: float
+    nu: float
+
+    def fit(
+        self, solver: Solver, rows: Indices, y: Floats, weights: Floats, monitor: Monitor
+    ) -> Machine:
+        box, zeros = self.C * weights, np.zeros(len(rows))
+        start = _filled(box, self.nu * box.sum() / 2)
+        lower, upper = np.concatenate([zeros, -box]), np.concatenate([box, zeros])
+        start = np.concatenate([start, -start])
+        problem = Problem(np.tile(rows, 2), np.tile(y, 2), lower, upper, start, len(y), 0, _spread(y))
+        solution = solve_within_precision(solver, problem, monitor)
+        above, below = solution.variables.beta.reshape(2, -1)
+        return _machine(solution, above + below, _middle(solution.variables))
+
+
+def solve_within_precision(
+    solver: Solver,
+    problem: Problem,
+    monitor: Monitor,
+    nearby: Solution | None = None,
+    unbounded: str = _NOT_SEPARABLE,
+) -> Solution:
+    """Solve, with a smaller C if float64 cannot hold the solution for the given one."""
+    reduced = False
+    while True:
+        try:
+            solution = solver.solve(problem, monitor, nearby)
+        except PrecisionLost as lost:
+            widest = max(problem.upper.max(), -problem.lower.min())
+            if math.isinf(widest):
+                raise ValueError(unbounded) from None
+            factor = min(lost.workable_size / widest, 0.1)
+            lower, upper = factor * problem.lower, factor * problem.upper
+            problem = replace(problem, lower=lower, upper=upper, start=factor * problem.start)
+            reduced = True
+        else:
+            if reduced:
+                solution.status = solution.status or Status.BOX_REDUCED
+            return solution
+
+
+def _machine(
+    solution: Solution, coef: Floats | None = None, intercept: float | None = None
+) -> Machine:
+    coef = solution.variables.beta if coef is None else coef
+    intercept = solution.variables.threshold(0) if intercept is None else intercept
+    gap, steps, status = solution.gap, solution.steps, solution.status
+    return Machine(coef, intercept, gap, solution.objective, steps, status, solution)
+
+
+def _middle(variables: Variables) -> float:
+    return (variables.threshold(0) + variables.threshold(1)) / 2
+
+
+def _filled(capacity: Floats, total: float) -> Floats:
+    """Fill the rows to capacity, in order, until they hold `total`."""
+    left = total - (np.cumsum(capacity) - capacity)
+    dust = 1e-13 * total
+    return np.where(left + dust >= capacity, capacity, np.where(left > dust, left, 0))
+
+
+def _spread(y: Floats) -> float:
+    return float(y.max() - y.min()) or 1.0
+
+
+def _nu_margin(variables: Variables) -> float:
+    return (variables.threshold(1) - variables.threshold(0)) / 2
+
+
+def _one_class_level(variables: Variables) -> float:
+    return abs(variables.threshold(0))

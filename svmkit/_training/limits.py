@@ -1,0 +1,50 @@
+"""Refuses, before any work, classifications that cannot be fitted."""
+
+from __future__ import annotations
+
+import math
+import os
+
+import numpy as np
+
+from svmkit._model.schemes import Scheme
+from svmkit._typing import Floats
+
+MOST_MACHINES = 5_000_000
+
+
+def physical_memory() -> float:
+    """Return the machine's memory in bytes, or infinity where the system does not say."""
+    if "SC_PHYS_PAGES" not in getattr(os, "sysconf_names", ()):
+        return math.inf
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def check_machines_fit(scheme: Scheme, n_rows: int, weights_per_machine: int) -> None:
+    """Raise unless the machines' coefficients, and linear weights if any, fit in memory."""
+    k, machines = scheme.n_classes, scheme.n_machines
+    size = 8 * (2 * k * n_rows + machines * (weights_per_machine + 12))
+    if machines > MOST_MACHINES or size > physical_memory():
+        raise ValueError(
+            f"y has {k:,} classes in {n_rows:,} rows, which needs {machines:,} machines and "
+            f"{size / 1e9:.1f} GB; the limits are {MOST_MACHINES:,} machines and this computer's "
+            "memory. If y is a quantity or an identifier rather than a class, use a regressor "
+            "such as SVR. Otherwise, multi_class='ovr' needs only one machine per class."
+        )
+
+
+def check_nu_feasible(nu: float, scheme: Scheme, totals: Floats, classes: np.ndarray) -> None:
+    """Raise unless, in every machine, each side holds at least nu / 2 of the weight."""
+    present = np.flatnonzero(totals)
+    light, heavy = present[totals[present].argmin()], present[totals[present].argmax()]
+    if scheme.is_pairwise:
+        limit = 2 * totals[light] / (totals[light] + totals[heavy])
+    else:
+        limit = 2 * totals[light] / totals.sum()
+    if nu > limit * (1 + 1e-12):
+        digits = 3 - math.floor(math.log10(limit))
+        shown = math.floor(limit * (1 + 1e-12) * 10**digits) / 10**digits
+        raise ValueError(
+            f"nu={nu:g} is infeasible: class {classes[light]} is too small beside the others, so "
+            f"nu can be at most {shown:g}. Lower nu, or set class_weight='balanced'."
+        )

@@ -1,0 +1,138 @@
+"""Checks of parameters and data that scikit-learn's public functions do not cover."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array, compute_class_weight
+
+from svmkit._typing import Floats, Indices
+
+
+class Rule(NamedTuple):
+    """What a parameter may be, as a test and in words."""
+
+    accepts: Callable[[Any], bool]
+    wording: str
+
+    def __or__(self, other: Rule) -> Rule:
+        return Rule(
+            lambda value: self.accepts(value) or other.accepts(value),
+            f"{self.wording} or {other.wording}",
+        )
+
+
+def number(test: Callable[[Any], bool], wording: str) -> Rule:
+    return Rule(lambda value: isinstance(value, Real) and test(value), wording)
+
+
+def integer(least: int) -> Rule:
+    return Rule(
+        lambda value: isinstance(value, Integral) and least <= value < 2**31,
+        f"an integer of at least {least}",
+    )
+
+
+def one_of(*options: str) -> Rule:
+    return Rule(
+        lambda value: isinstance(value, str) and value in options, ", ".join(map(repr, options))
+    )
+
+
+NONE = Rule(lambda value: value is None, "None")
+BOOLEAN = Rule(lambda value: isinstance(value, bool | np.bool_), "a bool")
+FINITE = number(math.isfinite, "a finite number")
+POSITIVE = number(lambda value: 0 < value < math.inf, "a finite number above 0")
+POSITIVE_OR_INFINITE = number(lambda value: value > 0, "a number above 0")
+NON_NEGATIVE = number(lambda value: 0 <= value < math.inf, "a finite number of at least 0")
+
+COMMON_RULES = {
+    "tol": POSITIVE,
+    "verbose": BOOLEAN | integer(0),
+    "max_time": POSITIVE_OR_INFINITE | NONE,
+    "n_jobs": Rule(lambda n: isinstance(n, Integral) and n != 0, "an integer other than 0") | NONE,
+    "class_weight": Rule(lambda value: isinstance(value, dict), "a dict") | one_of("balanced") | NONE,
+    "random_state": Rule(
+        lambda seed: isinstance(seed, np.random.RandomState)
+        or (isinstance(seed, Integral) and 0 <= int(seed) < 2**32),
+        "an integer from 0 to 2**32 - 1, a RandomState",
+    )
+    | NONE,
+}
+
+
+def check_parameters(estimator: object, rules: Mapping[str, Rule]) -> None:
+    """Raise for the first of the estimator's parameters that breaks its rule."""
+    for name, value in vars(estimator).items():
+        if name in rules and not rules[name].accepts(value):
+            raise ValueError(
+                f"The {name!r} parameter of {type(estimator).__name__} must be "
+                f"{rules[name].wording}. Got {value!r} instead."
+            )
+
+
+def canonical(X: Any) -> Any:
+    """Return sparse X as CSR with sorted, unique and valid indices. The caller's is not changed."""
+    if not sparse.issparse(X) or X.ndim != 2:
+        return X
+    if X.format in ("csr", "csc"):
+        used, limit = X.indices[: X.indptr[-1]], X.shape[X.format == "csr"]
+        if (np.diff(X.indptr) < 0).any() or (used.size and not 0 <= used.min() <= used.max() < limit):
+            raise ValueError("X is a malformed sparse matrix: its indices lie outside its shape.")
+    X = X.tocsr()
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def checked_targets(y: np.ndarray) -> Floats:
+    """Return regression targets as float64."""
+    if y.dtype.kind not in "biuf":
+        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+    y = y.astype(np.float64, copy=False)
+    if np.abs(y).max() > 1e140:
+        raise ValueError("The squares of y overflow float64. Scale the targets.")
+    return y
+
+
+def checked_sample_weight(sample_weight: Any, n_rows: int) -> Floats:
+    """Return one non-negative weight per row, in an array of our own."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} samples.")
+    if weights.min() < 0:
+        raise ValueError(
+            f"sample_weight must not be negative, but is {weights.min():g} in row "
+            f"{weights.argmin()}. To leave a row out, give it a weight of zero."
+        )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero, so there is nothing to fit.")
+    return weights
+
+
+def class_factors(
+    class_weight: Any, classes: np.ndarray, codes: Indices, weights: Floats
+) -> Floats:
+    """Return each class's multiplier. "balanced" counts rows by their sample weight."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str):
+        totals = np.bincount(codes, weights, len(classes))
+        even = totals.sum() / np.count_nonzero(totals)
+        return np.divide(even, totals, out=np.zeros(len(classes)), where=totals > 0)
+    factors = compute_class_weight(class_weight, classes=classes, y=classes)
+    if not ((factors >= 0) & np.isfinite(factors)).all():
+        raise ValueError(f"class_weight must be finite and not negative. Got {class_weight!r}.")
+    return factors
