@@ -7,12 +7,10 @@ scores are brought up to date from the net change.
 """
 
 from libc.math cimport INFINITY, fabs
-from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-import numpy as np
-
-from svmkit._gram.panel cimport Pairing, Panel, allocate, loops_for
+from svmkit._gram.lines cimport Lines
+from svmkit._native.memory cimport allocate, release
 from svmkit._native.table cimport INDEX_BITS, Candidates, load, store
 from svmkit._solver.variables cimport (
     Variables,
@@ -27,46 +25,30 @@ cdef double SWEEP_GAIN = 1e-3
 
 
 cdef class WorkingSet:
-    """Variables with their square kernel block.
+    """Variables, with the lines of their square kernel block."""
 
-    `kernel` is either that block, or a `Pairing`: then lines are computed when first read.
-    """
-
-    def __init__(self, Variables variables, kernel, const double[::1] diagonal, bint single):
-        cdef Py_ssize_t i, n = variables.size, itemsize = 4 if single else 8
-        cdef const Py_ssize_t[::1] members = variables.rows
-        cdef unsigned char[:, ::1] block
+    def __init__(self, Variables variables, Lines lines):
+        cdef Py_ssize_t i, n = variables.size, itemsize = lines.loops.itemsize
+        cdef Py_ssize_t padded = n // 16 * 16 + 16  # starts each array on a cache line
         cdef int group
         if n > 1 << INDEX_BITS:
             raise ValueError(f"A working set holds at most {1 << INDEX_BITS} variables, not {n}.")
-        self.variables, self.loops, self.members = variables, loops_for(single), &members[0]
-        self.lines = <char**>allocate(n * sizeof(char*))
+        self.variables, self.lines, self.loops = variables, lines, lines.loops
         self.settled = <double*>allocate(n * sizeof(double))
-        self.scratch = allocate(4 * n * itemsize)
-        if isinstance(kernel, Pairing):
-            self.panel = Panel(kernel, single, n, 1)
-            # Lines are handed out in order, so only the pages in use are ever touched.
-            block = self.arrays = np.empty((n, self.panel.width * itemsize), np.uint8)
-            self.spare = <char*>&block[0, 0]
-            with nogil:
-                self.panel.load(self.members, n)
-        else:
-            block = self.arrays = kernel.view(np.uint8)
+        self.scratch = allocate(4 * padded * itemsize)
         for i in range(n):
-            self.lines[i] = NULL if self.spare else <char*>&block[i, 0]
-            store(self.loops, self.scratch, 3 * n + i, diagonal[i])
+            store(self.loops, self.scratch, 3 * padded + i, lines.diagonal[i])
         for group in range(2):
             self.groups[group].score = self.scratch
-            self.groups[group].rise = self.scratch + n * itemsize
-            self.groups[group].fall = self.scratch + 2 * n * itemsize
-            self.groups[group].diagonal = self.scratch + 3 * n * itemsize
+            self.groups[group].rise = self.scratch + padded * itemsize
+            self.groups[group].fall = self.scratch + 2 * padded * itemsize
+            self.groups[group].diagonal = self.scratch + 3 * padded * itemsize
             self.groups[group].start = variables.boundary(group)
             self.groups[group].stop = variables.boundary(group + 1)
 
     def __dealloc__(self):
-        free(self.lines)
-        free(self.settled)
-        free(self.scratch)
+        release(self.settled)
+        release(self.scratch)
 
     def take_steps(self, double goal, long limit, double effort):
         """Step until the gap is at most `goal`, or for `limit` steps or `effort` operations.
@@ -86,13 +68,6 @@ cdef class WorkingSet:
                 steps += taken
                 gap = self.variables.find_gap()
         return steps, gap
-
-    cdef const char* line(self, Py_ssize_t i) noexcept nogil:
-        if not self.lines[i]:
-            self.lines[i] = self.spare
-            self.spare += self.panel.width * self.loops.itemsize
-            self.panel.evaluate(self.members + i, 1, self.lines[i])
-        return self.lines[i]
 
     cdef void begin_sweep(self) noexcept nogil:
         """Copy the scores, centred so that their rounding is small beside the gap."""
@@ -127,7 +102,7 @@ cdef class WorkingSet:
             if not group.high - group.low > goal:
                 break
             i = group.riser
-            j = self.loops.partner(group, self.line(i))
+            j = self.loops.partner(group, self.lines.get(i))
             slope = group.high - load(self.loops, group.score, j) - load(self.loops, group.fall, j)
             size = self.step(i, j, slope) if slope > 0 and i != j else 0
             if not size:
@@ -139,13 +114,13 @@ cdef class WorkingSet:
                     if not group.high - group.low > goal:
                         # `scan` measures from these two, and needs them apart and finite.
                         group.high, group.low = slope, -slope
-                    self.loops.scan(group, self.lines[i], self.lines[j], size)
+                    self.loops.scan(group, self.lines.table[i], self.lines.table[j], size)
         return steps
 
     cdef double step(self, int i, int j, double slope) noexcept nogil:
         """Raise variable i and lower variable j to the best point on that line."""
-        cdef const char* risen = self.line(i)
-        cdef const char* fallen = self.line(j)
+        cdef const char* risen = self.lines.get(i)
+        cdef const char* fallen = self.lines.get(j)
         cdef double* b = self.variables.b
         cdef double own = load(self.loops, risen, i), other = load(self.loops, fallen, j)
         cdef double curvature = (
@@ -172,4 +147,4 @@ cdef class WorkingSet:
         for i in range(n):
             change = self.variables.b[i] - self.settled[i]
             if change:
-                self.loops.add_scaled(self.variables.f, self.lines[i], -change, n)
+                self.loops.add_scaled(self.variables.f, self.lines.table[i], -change, n)

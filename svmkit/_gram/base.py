@@ -6,11 +6,12 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from svmkit._gram.panel import Pairing
+from svmkit._gram.lines import Lines, ReadyLines
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Reals
 
-_BLOCK_EDGE = 512
+_BLOCK_EDGE = 384
+_PARALLEL_FROM_CYCLES = 4e6
 
 
 class Gram(ABC):
@@ -24,8 +25,8 @@ class Gram(ABC):
     cost: float = 1
     allows_single = False
     thread_safe = True
-    #: Set where the solver can afford to compute lines one at a time, as it reads them.
-    pairing: Pairing | None = None
+    #: Whether single lines are so cheap that `lines` makes them on demand, and none are cached.
+    is_lazy = False
 
     def __init__(self, workers: Workers) -> None:
         self.workers = workers
@@ -53,15 +54,25 @@ class Gram(ABC):
         return out
 
     def square(self, rows: Indices, single: bool) -> Reals:
-        """Return K[rows, rows], computing only one of its two off-diagonal quarters."""
+        """Return K[rows, rows], mirroring most of one triangle instead of computing it."""
         out = np.empty((len(rows), len(rows)), np.float32 if single else np.float64)
-        half, lines = (len(rows) + 1) // 2, np.arange(len(rows))
-        self.fill(rows[:half], rows[:half], out[:, :half], lines[:half])
-        if half < len(rows):
-            for part in (slice(half), slice(half, None)):
-                self.fill(rows[half:], rows[part], out[:, half:], lines[part])
-            out[half:, :half] = out[:half, half:].T
+        edge = min((len(rows) + 1) // 2, _BLOCK_EDGE)
+
+        def fill_band(first: int) -> None:
+            band, later = slice(first, first + edge), slice(first + edge, None)
+            lines = np.arange(len(rows))
+            self.fill(rows[band], rows[band], out[:, band], lines[band])
+            if len(rows[later]):
+                self.fill(rows[band], rows[later], out[:, band], lines[later])
+                out[band, later] = out[later, band].T
+
+        worthwhile = self.thread_safe and self.cost * len(rows) ** 2 > _PARALLEL_FROM_CYCLES
+        self.workers.map(fill_band, range(0, len(rows), edge), None if worthwhile else 1)
         return out
+
+    def lines(self, rows: Indices, single: bool) -> Lines:
+        """Return K[rows, rows] in the form that SMO reads."""
+        return ReadyLines(self.square(rows, single))
 
     def product(self, targets: Indices, sources: Indices, coef: Floats, single: bool) -> Floats:
         """Return K[targets, sources] @ coef."""

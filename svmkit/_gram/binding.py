@@ -27,7 +27,7 @@ def training_gram(kernel: Kernel, X: Any, rows: Indices, workers: Workers, balan
     intercept of a linear model, so the linear kernel is centred too.
     """
     if not isinstance(kernel, VectorKernel):
-        return CallableGram(kernel, X, X, workers) if callable(kernel) else StoredGram(X, workers)
+        return CallableGram(kernel, X, X, workers) if callable(kernel) else StoredGram(workers, X)
     layout = Layout(X, rows, centred=kernel.name == "rbf" or (kernel.name == "linear" and balanced))
     held = layout.hold(X)
     gram = VectorGram(kernel, layout, held, held, workers)
@@ -62,4 +62,4 @@ class Basis:
             return VectorGram(self.kernel, self._layout, rows, self._held, self.workers)
         if callable(self.kernel):
             return CallableGram(self.kernel, X, self.vectors, self.workers)
-        return StoredGram(X.T, self.workers)
+        return StoredGram(self.workers, X.T)

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 import numpy as np
 
 from svmkit._gram.base import Gram
-from svmkit._gram.tiles import add_lines, copy_entries
+from svmkit._gram.lines import Lines, ReadyLines
+from svmkit._gram.stored import Stored
 from svmkit._typing import Floats, Indices, Reals
 
 _LINES_PER_CALL = 256
@@ -27,11 +28,16 @@ class RowCache:
         self._single = gram.allows_single
         self._reset(domain)
 
+    @property
+    def capacity(self) -> int:
+        return len(self._lines)
+
     def _reset(self, domain: Indices) -> None:
         self._domain = domain
         memory = self._memory.view(np.float32) if self._single else self._memory
         capacity = min(len(memory) // len(domain), len(domain))
         self._lines: Reals = memory[: capacity * len(domain)].reshape(capacity, len(domain))
+        self._stored = Stored(self._lines)
         self._line_of = np.full(len(domain), -1)
         self._owner = np.full(capacity, -1)
         self._last_use = np.zeros(capacity, np.intp)
@@ -39,9 +45,9 @@ class RowCache:
 
     @contextmanager
     def narrowed(self, rows: Indices) -> Iterator[None]:
-        """While only `rows` are in play, let a full cache hold more and shorter lines."""
-        whole = self._domain
-        if (self._owner < 0).any():
+        """While only `rows` are in play, hold more and shorter lines, unless that loses much."""
+        whole, in_use = self._domain, np.count_nonzero(self._owner >= 0)
+        if 0 < in_use < len(self._owner):
             yield
             return
         self._reset(np.unique(rows))
@@ -50,17 +56,17 @@ class RowCache:
         finally:
             self._reset(whole)
 
-    def square(self, rows: Indices, single: bool) -> Reals:
+    def lines(self, rows: Indices, single: bool) -> Lines:
         """Return K[rows, rows], reading the lines that are held."""
         places = self._domain.searchsorted(rows)
         held = self._line_of[places] >= 0
         if single != self._single or np.count_nonzero(held) < len(rows) / 4:
-            return self.gram.square(rows, single)
+            return self.gram.lines(rows, single)
         out = np.empty((len(rows), len(rows)), self._lines.dtype)
-        copy_entries(self._lines, self._line_of[places[held]], places, out, np.flatnonzero(held))
+        self._stored.fill(places, self._line_of[places[held]], out, np.flatnonzero(held))
         if not held.all():
             self.gram.fill(rows, rows[~held], out, np.flatnonzero(~held))
-        return out
+        return ReadyLines(out)
 
     def product(self, targets: Indices, sources: Indices, coef: Floats, single: bool) -> Floats:
         """Return K[targets, sources] @ coef, keeping the lines that it has to compute."""
@@ -81,7 +87,7 @@ class RowCache:
         for first in range(0, len(lines), _LINES_PER_CALL):
             self.gram.workers.check()
             batch = slice(first, first + _LINES_PER_CALL)
-            add_lines(self._lines, lines[batch], weights[batch], total)
+            self._stored.accumulate_whole(lines[batch], weights[batch], total)
         result = total[self._domain.searchsorted(targets)]
         if not held.all():
             result += self.gram.product(targets, sources[~held], coef[~held], single)

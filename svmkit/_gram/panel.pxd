@@ -38,7 +38,6 @@ cdef class Panel:
 
 
 cdef const Loops* loops_for(bint single) noexcept nogil
-cdef char* allocate(Py_ssize_t size) except NULL
 cdef void gemm(
     const Loops* loops, bint transposed, int m, int n, int k, const void* a, int lda,
     const void* b, int ldb, void* c, int ldc,

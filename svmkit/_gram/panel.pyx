@@ -5,11 +5,11 @@ contiguous line of kernel values against them.
 """
 
 from libc.stdint cimport int32_t
-from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memset
 from scipy.linalg.cython_blas cimport dgemm, dgemv, sgemm, sgemv
 
 from svmkit._gram.rows cimport RowSet, squared_distance
+from svmkit._native.memory cimport allocate, release
 from svmkit._native.table cimport LANES, Loops, Rows, load, store
 
 from svmkit._native import LOOPS_ADDRESS
@@ -23,13 +23,6 @@ FAR_SINGLE, FAR_DOUBLE = far_single, far_double
 
 cdef const Loops* loops_for(bint single) noexcept nogil:
     return TABLES if single else TABLES + 1
-
-
-cdef char* allocate(Py_ssize_t size) except NULL:
-    cdef char* memory = <char*>malloc(size + 1)
-    if not memory:
-        raise MemoryError(f"Could not allocate {size} bytes for kernel values.")
-    return memory
 
 
 cdef void gemm(
@@ -98,17 +91,16 @@ cdef class Panel:
             for f in range(d):
                 self.hits[f] = f
         else:
-            self.slot_of = <int32_t*>calloc(d + 1, sizeof(int32_t))
-            if not self.slot_of:
-                raise MemoryError(f"Could not allocate a table of {d} features.")
+            self.slot_of = <int32_t*>allocate(d * sizeof(int32_t))
+            memset(self.slot_of, 0, d * sizeof(int32_t))
 
     def __dealloc__(self):
-        free(self.values)
-        free(self.half_norms)
-        free(self.zeros)
-        free(self.weights)
-        free(self.hits)
-        free(self.slot_of)
+        release(self.values)
+        release(self.half_norms)
+        release(self.zeros)
+        release(self.weights)
+        release(self.hits)
+        release(self.slot_of)
 
     cdef void load(self, const Py_ssize_t* members, Py_ssize_t count) noexcept nogil:
         """Pack these targets. `members` must outlive its use; `unload` before the next load."""
@@ -172,19 +164,18 @@ cdef class Panel:
         cdef const Rows* rows = &self.pairing.sources.rows
         cdef Py_ssize_t p, shared = 0
         cdef int32_t slot
-        cdef double scale = self.pairing.scale
         if rows.dense:
-            loops.gather(rows, source, scale, self.weights, 1)
+            loops.gather(rows, source, 1, self.weights, 1)
             shared = rows.n_features
         else:
             for p in range(rows.indptr[source], rows.indptr[source + 1]):
                 slot = self.slot_of[rows.indices[p]]
                 self.hits[shared] = slot - 1
-                store(loops, self.weights, shared, rows.data[p] * scale)
+                store(loops, self.weights, shared, rows.data[p])
                 shared += slot != 0  # a miss is overwritten: cheaper than a branch
         self.hits[shared] = -1
         loops.combine(
-            self.values, self.stride, self.hits, self.weights, out,
+            self.values, self.stride, self.hits, self.weights, self.pairing.scale, out,
             (self.count + LANES - 1) // LANES * LANES,
         )
 

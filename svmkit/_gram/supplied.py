@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from svmkit._gram.base import Gram
-from svmkit._gram.tiles import copy_entries
+from svmkit._gram.lines import GatheredLines, Lines
+from svmkit._gram.stored import Stored
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Reals
 
@@ -32,20 +33,37 @@ def count(objects: Any) -> int:
 
 
 class StoredGram(Gram):
-    """A precomputed kernel: `matrix[source, target]`."""
+    """A precomputed kernel, indexed by source and then target. `blocks` are those of `Stored`."""
 
-    def __init__(self, matrix: Reals, workers: Workers) -> None:
+    is_lazy = True
+
+    def __init__(self, workers: Workers, *blocks: Reals) -> None:
         super().__init__(workers)
-        self.matrix = matrix
+        self.matrix, self.stored = blocks[0], Stored(*blocks)
 
     def fill(self, targets: Indices, sources: Indices, out: Reals, lines: Indices) -> None:
-        copy_entries(self.matrix, sources, targets, out, lines)
+        self.stored.fill(targets, sources, out, lines)
+
+    def product(self, targets: Indices, sources: Indices, coef: Floats, single: bool) -> Floats:
+        out = np.zeros(len(targets))
+        step = max(1024, _VALUES_PER_CALL // max(len(sources), 1))
+
+        def work(first: int) -> None:
+            self.workers.check()
+            part = slice(first, first + step)
+            self.stored.accumulate(targets[part], sources, coef, out[part])
+
+        self.workers.map(work, range(0, len(targets), step))
+        return out
+
+    def lines(self, rows: Indices, single: bool) -> Lines:
+        return GatheredLines(self.stored, rows, self.diagonal(rows), single)
 
     def diagonal(self, rows: Indices) -> Floats:
         return self.matrix[rows, rows].astype(np.float64)
 
     def transposed(self) -> Gram:
-        return StoredGram(self.matrix.T, self.workers)
+        return StoredGram(self.workers, self.matrix.T)
 
 
 class CallableGram(Gram):

@@ -1,16 +1,12 @@
 """Blocks of a kernel matrix and products with them, a cache-sized tile at a time."""
 
-from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from svmkit._gram.panel cimport Pairing, Panel, allocate, gemm, loops_for
+from svmkit._gram.panel cimport Pairing, Panel, gemm
+from svmkit._native.memory cimport allocate, release
 from svmkit._native.table cimport Loops, store
 
 ctypedef fused real:
-    float
-    double
-
-ctypedef fused stored:
     float
     double
 
@@ -28,7 +24,7 @@ cdef class Tiler:
         self.tile = allocate(self.panel.width * self.depth * self.panel.loops.itemsize)
 
     def __dealloc__(self):
-        free(self.tile)
+        release(self.tile)
 
     def fill(
         self, const Py_ssize_t[::1] targets, const Py_ssize_t[::1] sources, real[:, :] out,
@@ -86,30 +82,4 @@ cdef class Tiler:
                         begin += n
                 self.panel.unload()
                 first += count
-        free(weights)
-
-
-def add_lines(
-    const real[:, :] matrix, const Py_ssize_t[::1] lines, const double[::1] coef, double[::1] out
-):
-    """out += coef @ matrix[lines]. The lines of `matrix` are contiguous."""
-    cdef const Loops* loops = loops_for(real is float)
-    cdef Py_ssize_t j
-    with nogil:
-        for j in range(lines.shape[0]):
-            loops.add_scaled(&out[0], &matrix[lines[j], 0], coef[j], out.shape[0])
-
-
-def copy_entries(
-    const stored[:, :] matrix, const Py_ssize_t[::1] lines, const Py_ssize_t[::1] columns,
-    real[:, :] out, const Py_ssize_t[::1] out_lines,
-):
-    """out[out_lines] = matrix[lines][:, columns]. The lines of `out` are contiguous."""
-    cdef Py_ssize_t i, j, stride = matrix.strides[1]
-    cdef const char* source
-    cdef real* target
-    with nogil:
-        for j in range(lines.shape[0]):
-            source, target = <const char*>&matrix[lines[j], 0], &out[out_lines[j], 0]
-            for i in range(columns.shape[0]):
-                target[i] = <real>(<const stored*>(source + columns[i] * stride))[0]
+        release(weights)

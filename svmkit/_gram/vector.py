@@ -11,6 +11,7 @@ import numpy as np
 
 from svmkit._gram.base import Gram
 from svmkit._gram.layout import Layout
+from svmkit._gram.lines import ComputedLines, Lines
 from svmkit._gram.panel import FAR_DOUBLE, FAR_SINGLE, Pairing, Shape
 from svmkit._gram.rows import RowSet
 from svmkit._gram.tiles import Tiler
@@ -18,7 +19,7 @@ from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Reals
 
 _SHAPES = {"linear": Shape.LINEAR, "poly": Shape.POWER, "rbf": Shape.GAUSSIAN, "sigmoid": Shape.TANH}
-_LAZY_COST, _LAZY_FEATURES = 7, 512
+_LAZY_COST, _LAZY_FEATURES = 5.5, 512
 # In cycles: the least work worth waking a thread for, and the most between two looks at Ctrl-C.
 _LEAST_SHARE, _LONGEST_CALL = 4e5, 1e8
 
@@ -54,8 +55,7 @@ class VectorGram(Gram):
             targets, sources, _SHAPES[kernel.name], kernel.scale, kernel.coef0, kernel.degree
         )
         self.cost = 1.5 + layout.per_row / (10 if layout.is_sparse else 15)
-        if self.cost < _LAZY_COST and layout.n_features <= _LAZY_FEATURES:
-            self.pairing = self._pairing
+        self.is_lazy = self.cost < _LAZY_COST and layout.n_features <= _LAZY_FEATURES
 
     @cached_property
     def allows_single(self) -> bool:  # type: ignore[override]
@@ -102,6 +102,11 @@ class VectorGram(Gram):
 
     def transposed(self) -> Gram:
         return VectorGram(self.kernel, self.layout, self.sources, self.targets, self.workers)
+
+    def lines(self, rows: Indices, single: bool) -> Lines:
+        if not self.is_lazy:
+            return super().lines(rows, single)
+        return ComputedLines(self._pairing, rows, self.diagonal(rows), single)
 
     def fill(self, targets: Indices, sources: Indices, out: Reals, lines: Indices) -> None:
         def work(tiler: Tiler, part: slice, batch: slice) -> None:

@@ -34,9 +34,9 @@ cdef void gather(
 
 cdef void combine(
     const real* panel, Py_ssize_t stride, const int32_t* slots, const real* weights,
-    real* out, Py_ssize_t width,
+    double scale, real* out, Py_ssize_t width,
 ) noexcept nogil:
-    """out = sum of weights[k] * panel[slots[k]]. A negative slot ends the list.
+    """out = scale * sum of weights[k] * panel[slots[k]]. A negative slot ends the list.
 
     The running sums stay in registers. With a counted loop instead, GCC fuses pairs of its
     iterations and then no longer vectorises it.
@@ -57,7 +57,7 @@ cdef void combine(
                 sums[lane] += weight * line[lane]
             k += 1
         for lane in range(lanes):
-            out[block * lanes + lane] = sums[lane]
+            out[block * lanes + lane] = <real>scale * sums[lane]
 
 
 cdef inline real exp2(real x) noexcept nogil:

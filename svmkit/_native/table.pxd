@@ -32,7 +32,7 @@ ctypedef struct Loops:
     double roundoff
     void (*gather)(const Rows*, Py_ssize_t, double, void*, Py_ssize_t) noexcept nogil
     void (*combine)(
-        const void*, Py_ssize_t, const int32_t*, const void*, void*, Py_ssize_t
+        const void*, Py_ssize_t, const int32_t*, const void*, double, void*, Py_ssize_t
     ) noexcept nogil
     void (*gaussian)(void*, const void*, double, Py_ssize_t) noexcept nogil
     void (*power)(void*, double, int, Py_ssize_t) noexcept nogil

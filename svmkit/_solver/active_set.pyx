@@ -15,7 +15,7 @@ from scipy.linalg.cython_blas cimport dtrsv
 
 import numpy as np
 
-from svmkit._smo cimport WorkingSet
+from svmkit._gram.lines cimport Lines
 from svmkit._solver.variables cimport (
     Variables,
     fall_limit,
@@ -26,9 +26,9 @@ from svmkit._solver.variables cimport (
 
 
 cdef class ActiveSet:
-    """Newton steps on a float64 working set. Discard it once anything else moves the variables."""
+    """Newton steps, on float64 lines. Discard it once anything else moves the variables."""
 
-    cdef WorkingSet block
+    cdef Lines lines
     cdef Variables v
     cdef int count, capacity
     cdef bint at_face_optimum
@@ -40,8 +40,8 @@ cdef class ActiveSet:
     cdef double[::1] bottom, top, offset
     cdef unsigned char[::1] is_member
 
-    def __init__(self, WorkingSet block):
-        self.block, self.v = block, block.variables
+    def __init__(self, Variables variables, Lines lines):
+        self.v, self.lines = variables, lines
         self.capacity = self.v.size
         self.anchors[0] = self.anchors[1] = -1
         self.at_face_optimum = True
@@ -73,7 +73,7 @@ cdef class ActiveSet:
         return i >= self.v.split
 
     cdef inline const double* line(self, Py_ssize_t i) noexcept nogil:
-        return <const double*>self.block.line(i)
+        return <const double*>self.lines.get(i)
 
     cdef inline double residual(self, Py_ssize_t i) noexcept nogil:
         cdef Py_ssize_t anchor = self.anchors[self.group_of(i)]
@@ -168,7 +168,7 @@ cdef class ActiveSet:
                 moving += 1
         memset(&self.change[0], 0, self.v.size * sizeof(double))
         for k in range(moving):
-            self.block.loops.add_scaled(
+            self.lines.loops.add_scaled(
                 &self.change[0], self.line(self.members[k]), d[k], self.v.size
             )
         for k in range(moving):
@@ -182,7 +182,7 @@ cdef class ActiveSet:
         for k in range(moving):
             i = self.members[k]
             b[i] = min(max(b[i] + size * d[k], self.bottom[i]), self.top[i])
-        self.block.loops.add_scaled(self.v.f, &self.change[0], -size, self.v.size)
+        self.lines.loops.add_scaled(self.v.f, &self.change[0], -size, self.v.size)
         if blocker >= 0:
             i = self.members[blocker]
             b[i] = self.top[i] if d[blocker] > 0 else self.bottom[i]

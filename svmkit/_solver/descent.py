@@ -8,7 +8,7 @@ are near violation (shrinking, which recurses) or a working set (which SMO solve
 from __future__ import annotations
 
 import math
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
@@ -22,11 +22,27 @@ from svmkit._solver.variables import Variables
 from svmkit._typing import Floats, Indices
 
 import os
-T = dict(whole=2048, ws=1024, whole2=768, ws2=512, shrink=0.7, reach=0.0, level=5, inner=10, stall=30)
+T = dict(whole=2048, ws=1024, whole2=768, ws2=512, shrink=0.7, far=1, level=5, inner=10, stall=40, turn=4)
 T.update(eval(os.environ.get("T", "{}")))
 
 _OPERATIONS_PER_CALL = 1e8
 _LAST_MINUTE_SIZE = 128
+_SHRINKS_FROM = T.get("sf", 600)
+_STALLS_IN_SINGLE = 3
+
+
+def working_sizes(gram: Gram) -> tuple[int, int]:
+    """Return the largest problem that is one working set, and the size of a chosen one.
+
+    A block that is computed in full is mostly not read, so it is kept smaller.
+    """
+    return (T["whole"], T["ws"]) if gram.is_lazy else (T["whole2"], T["ws2"])
+
+
+def complement(chosen: Indices, size: int) -> Indices:
+    others = np.ones(size, bool)
+    others[chosen] = False
+    return np.flatnonzero(others)
 
 
 class Descent:
@@ -38,14 +54,20 @@ class Descent:
         self.ledger, self.cache, self.settings, self.monitor = ledger, cache, settings, monitor
         self.gram = ledger.gram
         self.kernel = cache or ledger.gram
-        self.lazy = self.gram.pairing is not None
+        self.largest_whole, self.working_size = working_sizes(self.gram)
         self.steps = 0
-        self.stop = Status.STEP_LIMIT if settings.max_steps == 0 else None
+        self.stop: Status | None = None
         self.final_goal = settings.tol
+        self.count(0)
+
+    def count(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps == self.settings.max_steps:
+            self.stop = Status.STEP_LIMIT
 
     def run(self, variables: Variables, goal: float) -> None:
         """Lower the gap of `variables` to `goal`, unless stopped or stalled."""
-        if variables.size <= (T["whole"] if self.lazy else T["whole2"]):
+        if variables.size <= self.largest_whole:
             self._solve_working_set(variables, goal)
             return
         patience = Patience(variables, allowance=20)
@@ -54,32 +76,42 @@ class Descent:
             out_of_time = self.monitor.report(gap, self.final_goal, self.steps)
             if out_of_time and self.steps:
                 self.stop = Status.TIME_LIMIT
-                return
-            if self.settings.shrinking:
-                active = variables.near_violation(T["reach"] * gap)
-                if len(active) < T["shrink"] * variables.size:
-                    self._improve(variables, active, max(goal, gap / T["level"]), shrunk=True)
-                    continue
-            size = _LAST_MINUTE_SIZE if out_of_time else T["ws"] if self.lazy else T["ws2"]
-            previous = choose_working_set(variables, size, previous)
-            self._improve(variables, previous, max(goal, gap / T["inner"]), shrunk=False)
+            elif not self._shrink(variables, gap, goal):
+                size = _LAST_MINUTE_SIZE if out_of_time else self.working_size
+                previous = choose_working_set(variables, size, previous)
+                self._improve(variables, previous, max(goal, gap / T["inner"]))
 
-    def _improve(self, variables: Variables, chosen: Indices, goal: float, shrunk: bool) -> None:
+    def _shrink(self, variables: Variables, gap: float, goal: float) -> bool:
+        """Work on those near violation, if that is few enough. Return whether it was.
+
+        Bringing the others up to date is the main cost. If they are a whole gap away from
+        violating, they will probably stay away, and the part is solved to the end.
+        """
+        if not self.settings.shrinking:
+            return False
+        for reach, share, fall in ((T["far"] * gap, 0.5, 1000), (0, T["shrink"], T["level"])):
+            active = variables.near_violation(reach)
+            if len(active) < share * variables.size:
+                with self.narrowed(variables.rows[active]):
+                    self._improve(variables, active, max(goal, gap / fall))
+                return True
+        return False
+
+    def narrowed(self, rows: Indices) -> AbstractContextManager[None]:
+        """Tell the cache that only these rows will be in play."""
+        if self.cache and len(rows) > self.largest_whole:
+            return self.cache.narrowed(rows)
+        return nullcontext()
+
+    def _improve(self, variables: Variables, chosen: Indices, goal: float) -> None:
         part = variables.take(chosen)
         before = part.beta.copy()
         try:
-            if not shrunk:
-                self._solve_working_set(part, goal)
-            else:
-                recurses = part.size > (T["whole"] if self.lazy else T["whole2"])
-                with self.cache.narrowed(part.rows) if self.cache and recurses else nullcontext():
-                    self.run(part, goal)
+            self.run(part, goal)
         finally:
             variables.beta[chosen] = part.beta
         variables.score[chosen] = part.score
-        others = np.ones(variables.size, bool)
-        others[chosen] = False
-        rest = np.flatnonzero(others)
+        rest = complement(chosen, variables.size)
         variables.score[rest] -= self.effect(variables.rows[rest], part.rows, part.beta - before)
 
     def effect(self, targets: Indices, rows: Indices, change: Floats) -> Floats:
@@ -95,25 +127,27 @@ class Descent:
         whole = part is self.ledger.variables
         scale = self.ledger.scale if whole else self.gram.noise_scale(part.rows)
         single = self.ledger.single
-        block = self._working_set(part, single)
-        effort = 2.0 * T["stall"] * part.size * max(part.size, 32)
+        lines = self.kernel.lines(part.rows, single)
+        sweep = 2.0 * part.size * max(part.size, 32)  # the operations of a step per variable
+        if part.size > _SHRINKS_FROM and self.settings.shrinking:
+            # Steps cost in proportion to the set, so a long solve moves on to a smaller one.
+            gap = self._take_turn(WorkingSet(part, lines), part, scale, goal, T["turn"] * sweep)
+            patience = Patience(part, allowance=3)
+            while gap > goal and not self.stop and not patience.is_exhausted(gap):
+                if not self._shrink(part, gap, goal):
+                    break
+                gap = part.gap()
+        effort, stalls = T["stall"] * sweep, 0
         patience = Patience(part, allowance=3)
-        while True:
-            earlier, gap = gap, self._take_turn(block, part, scale, goal, effort)
+        while gap > goal and not self.stop and not patience.is_exhausted(gap):
+            earlier, gap = gap, self._take_turn(WorkingSet(part, lines), part, scale, goal, effort)
             if gap > max(goal, earlier / 2) and not self.stop:
-                if single:
-                    del block
-                    single, block = False, self._working_set(part, single=False)
-                gap = self._take_turn(ActiveSet(block), part, scale, goal, effort)
-                effort *= 2
-            if gap <= goal or self.stop or patience.is_exhausted(gap):
-                return
-
-    def _working_set(self, part: Variables, single: bool) -> WorkingSet:
-        if self.lazy:
-            return WorkingSet(part, self.gram.pairing, self.gram.diagonal(part.rows), single)
-        block = self.kernel.square(part.rows, single)
-        return WorkingSet(part, block, block.diagonal().astype(np.float64), single)
+                precise = self.kernel.lines(part.rows, single=False) if single else lines
+                gap = self._take_turn(ActiveSet(part, precise), part, scale, goal, effort)
+                effort, stalls = 2 * effort, stalls + 1
+                if stalls == _STALLS_IN_SINGLE:
+                    single, lines = False, precise
+                del precise
 
     def _take_turn(
         self,
@@ -130,14 +164,12 @@ class Descent:
             before = part.beta.copy()
             limit = max_steps - self.steps if max_steps >= 0 else 1 << 30
             steps, gap = method.take_steps(goal, min(limit, 1 << 30), effort / calls)
-            self.steps += steps
+            self.count(steps)
             self.ledger.record(part.beta - before, scale)
             self.ledger.check(part, scale)
             out_of_time = self.monitor.report(gap, self.final_goal, self.steps)
-            if self.steps == max_steps:
-                self.stop = Status.STEP_LIMIT
-            elif out_of_time and gap > goal:
-                self.stop = Status.TIME_LIMIT
+            if out_of_time and gap > goal:
+                self.stop = self.stop or Status.TIME_LIMIT
             if gap <= goal or self.stop or not steps:
                 break
         return gap

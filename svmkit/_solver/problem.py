@@ -70,6 +70,9 @@ class Monitor(Protocol):
     def report(self, gap: float, goal: float, steps: int) -> bool:
         """Take note of progress, and return whether time is up. May raise to end the fit."""
 
+    def preliminary(self) -> Monitor:
+        """Return the monitor for a rough first solve, whose gap is not this problem's."""
+
 
 class PrecisionLost(ArithmeticError):
     """The coefficients have grown so large that float64 rounding swamps the scores."""

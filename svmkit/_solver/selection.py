@@ -23,9 +23,11 @@ def choose_working_set(variables: Variables, size: int, previous: Indices) -> In
     ]
     room = size - len(free)
     for index, (start, gains) in enumerate(ends):
-        quota = min(room // (len(ends) - index), len(gains))
-        best = np.argpartition(gains, len(gains) - quota)[len(gains) - quota :]
-        best = best[(gains[best] > -np.inf) & ~chosen[start + best]]
+        best = np.flatnonzero(gains > -np.inf)
+        surplus = len(best) - room // (len(ends) - index)
+        if surplus > 0:
+            best = best[np.argpartition(gains[best], surplus)[surplus:]]
+        best = best[~chosen[start + best]]
         chosen[start + best] = True
         room -= len(best)
     return np.flatnonzero(chosen)

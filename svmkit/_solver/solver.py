@@ -8,32 +8,39 @@ import numpy as np
 
 from svmkit._gram.base import Gram
 from svmkit._gram.cache import RowCache
-from svmkit._solver.descent import Descent, T
+from svmkit._solver import sketch
+from svmkit._solver.descent import Descent, T, complement, working_sizes
 from svmkit._solver.precision import Ledger, NeedsDouble
-from svmkit._solver.problem import Monitor, Problem, Settings, Solution, Status
+from svmkit._solver.problem import Monitor, PrecisionLost, Problem, Settings, Solution, Status
 from svmkit._solver.variables import Variables
-from svmkit._typing import Indices
+from svmkit._typing import Floats, Indices
 
 # Up to these sizes float64 costs next to nothing, and then so do many more digits than `tol`.
 # They make weights equal repeated rows, and leave no trace of the order of the rows.
-_DOUBLE_UP_TO, _POLISH_UP_TO, _POLISH = 400, 256, 1e-9
-_CACHE_FROM_COST = 4
+DOUBLE_UP_TO, _POLISH_UP_TO, _POLISH = 400, 256, 1e-9
+_SKETCH_FROM = T.get("from", 6000)
+# The gaps, in units of the problem, to which a subsample and then the band are solved.
+_SKETCH_GAP, _BAND_GAP = T.get("stol", 0.1), T.get("btol", 0.5)
 _ATTEMPTS = 4
 _LEAST_UNIT = 1e4  # times the rounding floor: a unit below that is as good as zero
-_START_BATCH = 4096
+_CYCLES_BETWEEN_LOOKS_AT_THE_CLOCK = 5e8
 
 
 def cache_bytes(gram: Gram, n_rows: int, settings: Settings) -> int:
     """Return the memory that a solver on this many rows keeps kernel rows in."""
-    if gram.pairing is not None or gram.cost < _CACHE_FROM_COST or n_rows <= T["whole2"]:
+    if gram.is_lazy or n_rows <= working_sizes(gram)[0]:
         return 0
     return min(settings.cache_bytes, (4 if gram.allows_single else 8) * n_rows**2)
 
 
 def working_bytes(gram: Gram, n_rows: int) -> int:
     """Return the most memory that a solver on this many rows needs beside its cache."""
-    largest = T["whole"] if gram.pairing is not None else T["whole2"]
-    return (4 if gram.allows_single else 8) * min(n_rows, largest) ** 2 + 200 * n_rows
+    block = min(n_rows, working_sizes(gram)[0]) ** 2
+    return (4 if gram.allows_single else 8) * block + 200 * n_rows
+
+
+class _CutShort(Exception):
+    """The fit must stop while some scores are unknown. They have been set to NaN."""
 
 
 class Solver:
@@ -53,23 +60,72 @@ class Solver:
         table[0], table[1] = (0, problem.target) if nearby is None else nearby.variables.table[:2]
         table[2], table[3] = problem.lower, problem.upper
         variables = Variables(table, problem.rows, problem.split, problem.epsilon)
-        single = variables.size > _DOUBLE_UP_TO and self.gram.allows_single
+        single = variables.size > DOUBLE_UP_TO and self.gram.allows_single
         ledger = Ledger(self.gram, problem, variables, single)
-        if nearby is not None:
-            ledger.noise += nearby.noise
         if not callable(problem.unit):
             # An endless step becomes a finite one, which the ledger then finds too large.
             limit = 1e18 * problem.unit / max(ledger.typical**2, 1e-100)
             np.maximum(table[2], np.minimum(-limit, problem.start), out=table[2])
             np.minimum(table[3], np.maximum(limit, problem.start), out=table[3])
         descent = Descent(ledger, self.cache, self.settings, monitor)
-        if not _move_to(descent, problem.start):
-            return _unstarted(ledger)
+        try:
+            if nearby is None and self._is_worth_a_sketch(variables.size):
+                self._start_from_sketch(descent)
+            else:
+                ledger.noise += 0 if nearby is None else nearby.noise
+                _move_to(descent, problem.start)
+        except _CutShort:
+            status = descent.stop or Status.TIME_LIMIT
+            return Solution(problem, variables, ledger.noise, 0, math.inf, descent.steps, status)
         gap, goal = self._converge(descent)
         status = Status.CONVERGED if gap <= goal else descent.stop or Status.STALLED
         if variables.size <= _POLISH_UP_TO and status == Status.CONVERGED:
             gap = _polish(descent, goal)
         return Solution(problem, variables, ledger.noise, ledger.floor(), gap, descent.steps, status)
+
+    def _is_worth_a_sketch(self, size: int) -> bool:
+        """A sketch saves computing rows again and again; a roomy cache does that better."""
+        roomy = self.cache is not None and 4 * self.cache.capacity > size
+        return size > _SKETCH_FROM and not roomy and not 0 <= self.settings.max_steps < size
+
+    def _start_from_sketch(self, descent: Descent) -> None:
+        ledger = descent.ledger
+        problem, variables = ledger.problem, ledger.variables
+        chosen, small = sketch.subsample(problem)
+        rough = self.settings._replace(tol=max(self.settings.tol, _SKETCH_GAP), cache_bytes=0)
+        try:
+            coarse = Solver(self.gram, small.rows, rough).solve(small, descent.monitor.preliminary())
+        except PrecisionLost:  # the subsample's box is wider, so the problem itself may be fine
+            return _move_to(descent, problem.start)
+        descent.count(coarse.steps)
+        try:
+            if descent.stop or coarse.status == Status.TIME_LIMIT:
+                raise _CutShort
+            predicted = _timed_effect(descent, variables.rows, small.rows, coarse.variables.beta)
+            variables.score[:] = problem.target - predicted
+            band = sketch.extrapolate(variables, coarse.variables, sketch.group_sums(problem))
+            variables.score[:] = problem.target
+            part = variables.take(band)
+            part.score[:] -= _timed_effect(descent, part.rows, variables.rows, variables.beta)
+            unit = problem.unit(coarse.variables) if callable(problem.unit) else problem.unit
+            try:
+                with descent.narrowed(part.rows):
+                    descent.run(part, max(self.settings.tol, _BAND_GAP * min(1, unit)))
+            except NeedsDouble:
+                variables.beta[band] = part.beta
+                return _restart_in_double(descent)
+            variables.table[:2, band] = part.table[:2]
+            rest = complement(band, variables.size)
+            if descent.stop:
+                raise _CutShort
+            variables.score[rest] -= _timed_effect(
+                descent, variables.rows[rest], variables.rows, variables.beta
+            )
+        except _CutShort:
+            # Half-way from the subsample's model is worse than that model itself.
+            variables.beta[:], variables.score[:] = 0, np.nan
+            variables.table[:, chosen] = coarse.variables.table
+            raise
 
     def _converge(self, descent: Descent) -> tuple[float, float]:
         """Descend and certify in turn. Return the exact gap, and the goal that it had to meet."""
@@ -99,32 +155,34 @@ class Solver:
                 failures = 0
 
 
-def _move_to(descent: Descent, start: np.ndarray | float) -> bool:
-    """Set the coefficients, and let the scores follow. Return False if time runs out first."""
+def _move_to(descent: Descent, start: Floats | float) -> None:
+    """Set the coefficients, and let the scores follow."""
     ledger = descent.ledger
     variables = ledger.variables
     change = start - variables.beta
     if not change.any():
-        return True
+        return
     variables.beta[:] = start
     rows, place = np.unique(variables.rows, return_inverse=True)
-    change = np.bincount(place, change)
-    moved = np.flatnonzero(change)
-    for first in range(0, len(moved), _START_BATCH):
-        if first and descent.monitor.report(math.inf, descent.final_goal, 0):
-            return False
-        batch = moved[first : first + _START_BATCH]
-        variables.score[:] -= descent.effect(rows, rows[batch], change[batch])[place]
-    return True
+    try:
+        variables.score[:] -= _timed_effect(descent, rows, rows, np.bincount(place, change))[place]
+    except _CutShort:
+        sample = np.arange(0, variables.size, math.ceil(variables.size / 256))
+        variables.score[:] = np.nan
+        variables.score[sample] = ledger.exact_scores(sample)  # enough to place the intercept
+        raise
 
 
-def _unstarted(ledger: Ledger) -> Solution:
-    """Return the start as it is, with the scores of a sample: enough to place the intercept."""
-    problem, variables = ledger.problem, ledger.variables
-    sample = np.arange(0, variables.size, math.ceil(variables.size / 256))
-    variables.score[:] = np.nan
-    variables.score[sample] = ledger.exact_scores(sample)
-    return Solution(problem, variables, ledger.noise, 0, math.inf, 0, Status.TIME_LIMIT)
+def _timed_effect(descent: Descent, targets: Indices, rows: Indices, change: Floats) -> Floats:
+    """`Descent.effect` for products so large that time may run out during them."""
+    moved, total = np.flatnonzero(change), np.zeros(len(targets))
+    step = max(1024, int(_CYCLES_BETWEEN_LOOKS_AT_THE_CLOCK / (descent.gram.cost * len(total) + 1)))
+    for first in range(0, len(moved), step):
+        if first and descent.monitor.report(math.inf, descent.final_goal, descent.steps):
+            raise _CutShort
+        batch = moved[first : first + step]
+        total += descent.effect(targets, rows[batch], change[batch])
+    return total
 
 
 def _restart_in_double(descent: Descent) -> None:

@@ -58,9 +58,12 @@ class Progress:
 class Task:
     """One task's view. Its share done is how far the gap has come, on a logarithmic scale."""
 
-    def __init__(self, progress: Progress) -> None:
-        self._progress = progress
+    def __init__(self, progress: Progress, worth: float = 1) -> None:
+        self._progress, self._worth = progress, worth
         self._first_gap = self._share = 0.0
+
+    def preliminary(self) -> Task:
+        return Task(self._progress, worth=0)
 
     def report(self, gap: float, goal: float, steps: int) -> bool:
         share = self._share
@@ -71,4 +74,4 @@ class Task:
             if self._first_gap > gap:
                 share = max(share, math.log(self._first_gap / gap) / math.log(self._first_gap / goal))
         gained, self._share = share - self._share, share
-        return self._progress.advance(gained, gap, goal, steps)
+        return self._progress.advance(self._worth * gained, gap, goal, steps)

@@ -7,17 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmkit._gram.base import Gram
+from svmkit._gram.held import ClassBlocks, held_if_worthwhile
 from svmkit._model.schemes import Scheme
 from svmkit._solver.problem import Settings, Solution, Status
 from svmkit._solver.solver import Solver, cache_bytes, working_bytes
 from svmkit._training import calibration
+from svmkit._training.calibration import N_FOLDS
 from svmkit._training.formulations import Formulation, Machine, solve_within_precision
 from svmkit._training.progress import Progress
 from svmkit._typing import Floats, Indices
 
 _SPARE_BYTES = 64 << 20  # for working sets, beyond `cache_size`
 # Below this a problem is mostly Python, and threads would only queue for the interpreter.
-_PARALLEL_FROM_ROWS = 200
+_PARALLEL_FROM_CYCLES = 2e5
 
 
 class Trained:
@@ -45,7 +47,7 @@ class Runner:
 
     def single(self, form: Formulation, rows: Indices, y: Floats) -> Trained:
         """Fit one machine on `rows`."""
-        solver = Solver(self.gram, rows, self.settings)
+        solver = Solver(self._held(rows, n_problems=1), rows, self.settings)
         machine = form.fit(solver, rows, y[rows], self.weights[rows], self.progress.task())
         trained = Trained(1, 1, len(y))
         trained.coef[0, rows] = machine.coef
@@ -56,49 +58,75 @@ class Runner:
         self, form: Formulation, scheme: Scheme, members: list[Indices], folds: Indices | None
     ) -> Trained:
         """Fit the scheme's machines on the classes' rows, and calibrate them if given `folds`."""
-        k, sizes = len(members), np.array([len(rows) for rows in members])
-        trained = Trained(scheme.n_machines, k - scheme.is_pairwise, len(self.weights))
-        self.progress.n_tasks = scheme.n_machines * (1 if folds is None else 1 + calibration.N_FOLDS)
+        trained = Trained(scheme.n_machines, len(members) - scheme.is_pairwise, len(self.weights))
+        self.progress.n_tasks = scheme.n_machines * (1 if folds is None else 1 + N_FOLDS)
+        if len(members) > 2 and scheme.is_pairwise:
+            self._pairs(form, members, folds, trained)
+        else:
+            self._against_the_rest(form, members, folds, trained)
+        return trained
 
-        def fit_pair(index: int) -> None:
+    def _against_the_rest(
+        self, form: Formulation, members: list[Indices], folds: Indices | None, trained: Trained
+    ) -> None:
+        rows = np.concatenate(members)
+        solver = Solver(self._held(rows, self.progress.n_tasks), rows, self.settings)
+
+        def fit(index: int) -> None:
+            own = 1 if len(members) == 2 else index
+            rest = np.concatenate(members[:own] + members[own + 1 :])
+            machine = self._binary(form, members[own], rest, solver, folds)
+            trained.coef[index, np.concatenate([members[own], rest])] = machine.coef
+            trained.record(index, machine)
+
+        at_once = 1 if solver.cache else self._at_once(solver.gram, len(rows))
+        self.gram.workers.map(fit, range(len(trained.coef)), at_once, hand_over=True)
+
+    def _pairs(
+        self, form: Formulation, members: list[Indices], folds: Indices | None, trained: Trained
+    ) -> None:
+        sizes = np.array([len(rows) for rows in members])
+        first, second = np.triu_indices(len(members), 1)
+        blocks = ClassBlocks(self.gram, members, self.settings.cache_bytes)
+        settings = self.settings._replace(cache_bytes=self.settings.cache_bytes - blocks.bytes)
+
+        def fit(index: int) -> None:
             i, j = int(first[index]), int(second[index])
-            machine = self._binary(form, members[i], members[j], None, folds)
+            rows = np.concatenate([members[i], members[j]])
+            solver = Solver(blocks.pair(i, j, rows), rows, settings)
+            machine = self._binary(form, members[i], members[j], solver, folds)
             trained.coef[j - 1, members[i]] = machine.coef[: sizes[i]]
             trained.coef[i, members[j]] = machine.coef[sizes[i] :]
             trained.record(index, machine)
 
-        def fit_against_rest(index: int) -> None:
-            own = 1 if k == 2 else index
-            rest = np.concatenate(members[:own] + members[own + 1 :])
-            machine = self._binary(form, members[own], rest, shared, folds)
-            trained.coef[index, np.concatenate([members[own], rest])] = machine.coef
-            trained.record(index, machine)
+        # The largest first. Those that need a cache of their own may have to take turns.
+        rows = sizes[first] + sizes[second]
+        order = np.argsort(-rows, kind="stable")
+        held = (blocks.held[first] & blocks.held[second])[order]
+        for wave, is_held in ((order[~held], False), (order[held], True)):
+            if len(wave):
+                n_rows = int(rows[wave[0]])
+                extra = n_rows**2 if is_held else cache_bytes(self.gram, n_rows, settings)
+                at_once = self._at_once(self.gram, n_rows, extra, settings.cache_bytes)
+                self.gram.workers.map(fit, wave, at_once, hand_over=True)
 
-        if k > 2 and scheme.is_pairwise:
-            first, second = np.triu_indices(k, 1)
-            rows = sizes[first] + sizes[second]
-            fit, order = fit_pair, np.argsort(-rows, kind="stable")  # the largest first
-            at_once = self._at_once(int(rows.max()))
-        else:
-            shared = Solver(self.gram, np.concatenate(members), self.settings)
-            fit, order = fit_against_rest, np.arange(scheme.n_machines)
-            at_once = 1 if shared.cache else self._at_once(int(sizes.sum()))
-        self.gram.workers.map(fit, order, at_once, hand_over=True)
-        return trained
+    def _held(self, rows: Indices, n_problems: int) -> Gram:
+        return held_if_worthwhile(self.gram, rows, n_problems, self.settings.cache_bytes)
 
-    def _at_once(self, n_rows: int) -> int:
-        """How many problems of this size may run side by side."""
-        if n_rows < _PARALLEL_FROM_ROWS and self.gram.cost < 20 or not self.gram.thread_safe:
+    def _at_once(self, gram: Gram, n_rows: int, cached: int = 0, budget: int = 0) -> int:
+        """How many problems of this size may run side by side, if each has `cached` bytes."""
+        if not gram.thread_safe or gram.cost * n_rows**2 < _PARALLEL_FROM_CYCLES:
             return 1
-        need = cache_bytes(self.gram, n_rows, self.settings) + working_bytes(self.gram, n_rows)
-        return max(1, (self.settings.cache_bytes + _SPARE_BYTES) // need)
+        if gram is self.gram and gram.is_lazy:
+            budget = self.settings.cache_bytes  # nothing else is using it
+        return max(1, (budget + _SPARE_BYTES) // (cached + working_bytes(gram, n_rows)))
 
     def _binary(
         self,
         form: Formulation,
         positive: Indices,
         negative: Indices,
-        solver: Solver | None,
+        solver: Solver,
         folds: Indices | None,
     ) -> Machine:
         rows = np.concatenate([positive, negative])
@@ -106,7 +134,7 @@ class Runner:
             return Machine(np.zeros(len(rows)), float(len(positive) > 0) - (len(negative) > 0))
         y = np.ones(len(rows))
         y[len(positive) :] = -1
-        solver, weights = solver or Solver(self.gram, rows, self.settings), self.weights[rows]
+        weights = self.weights[rows]
         machine = form.fit(solver, rows, y, weights, self.progress.task())
         if folds is not None and machine.solution:
             margins, status = self._unseen_margins(solver, machine.solution, y, folds[rows])
@@ -131,7 +159,7 @@ class Runner:
                 margins[held_out] = calibration.margins_of(result)[held_out]
             return result.status
 
-        at_once = 1 if solver.cache else self._at_once(len(y))
-        hand_over = self.progress.n_tasks == 1 + calibration.N_FOLDS
-        statuses = self.gram.workers.map(fit_fold, range(calibration.N_FOLDS), at_once, hand_over)
+        at_once = 1 if solver.cache else self._at_once(solver.gram, len(y))
+        hand_over = self.progress.n_tasks == 1 + N_FOLDS
+        statuses = self.gram.workers.map(fit_fold, range(N_FOLDS), at_once, hand_over)
         return margins, max(statuses)

@@ -1,0 +1,83 @@
+"""The square kernel block of a working set, read one line at a time.
+
+SMO reads only the lines of the variables that it moves, so where a single line is cheap to make,
+it is made when first read.
+"""
+
+import numpy as np
+
+from svmkit._gram.panel cimport Pairing, Panel, loops_for
+from svmkit._gram.stored cimport Stored
+from svmkit._native.memory cimport aligned, allocate, release
+
+
+cdef class Lines:
+    def __init__(self, members, diagonal, bint single):
+        cdef Py_ssize_t i
+        self.members, self.diagonal, self.loops = members, diagonal, loops_for(single)
+        self.table = <char**>allocate(self.members.shape[0] * sizeof(char*))
+        for i in range(self.members.shape[0]):
+            self.table[i] = NULL
+
+    def __dealloc__(self):
+        release(self.table)
+
+    cdef reserve(self, Py_ssize_t width):
+        """Lines are handed out in order, so only the pages in use are ever touched."""
+        self.length = (width * self.loops.itemsize + 63) // 64 * 64
+        cdef unsigned char[::1] memory = np.empty((self.members.shape[0] + 1) * self.length, "B")
+        self.memory, self.spare = memory, aligned(&memory[0])
+
+    cdef const char* get(self, Py_ssize_t i) noexcept nogil:
+        if not self.table[i]:
+            self.table[i] = self.spare
+            self.spare += self.length
+            self.compute(i, self.table[i])
+        return self.table[i]
+
+    cdef void compute(self, Py_ssize_t i, char* out) noexcept nogil:
+        pass
+
+
+cdef class ReadyLines(Lines):
+    """The lines of a C-ordered block."""
+
+    def __init__(self, block):
+        cdef unsigned char[:, ::1] view = block.view("B")
+        cdef Py_ssize_t i
+        super().__init__(np.arange(len(block)), block.diagonal().astype(float), block.itemsize == 4)
+        self.memory = block
+        for i in range(view.shape[0]):
+            self.table[i] = <char*>&view[i, 0]
+
+
+cdef class ComputedLines(Lines):
+    """Lines computed from the feature rows `members`."""
+
+    cdef Panel panel
+
+    def __init__(self, Pairing pairing, members, diagonal, bint single):
+        super().__init__(members, diagonal, single)
+        self.panel = Panel(pairing, single, len(members), 1)
+        self.reserve(self.panel.width)
+        with nogil:
+            self.panel.load(&self.members[0], self.members.shape[0])
+
+    cdef void compute(self, Py_ssize_t i, char* out) noexcept nogil:
+        self.panel.evaluate(&self.members[i], 1, out)
+
+
+cdef class GatheredLines(Lines):
+    """Lines picked from the places `members` of a stored matrix."""
+
+    cdef Stored stored
+
+    def __init__(self, Stored stored, members, diagonal, bint single):
+        super().__init__(members, diagonal, single)
+        self.stored = stored
+        self.reserve(len(members))
+
+    cdef void compute(self, Py_ssize_t i, char* out) noexcept nogil:
+        self.stored.gather(
+            self.members[i], &self.members[0], self.members.shape[0], self.loops, out
+        )

@@ -1,0 +1,87 @@
+"""A start from the solution for a subsample.
+
+Solved from zero, a large problem moves most of its support vectors several times, and each move
+costs a kernel row. A subsample with a proportionally wider box has nearly the same decision
+function. That tells which rows will end at a bound and which at zero, and leaves a *band* of rows
+in between to be solved for.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from svmkit._solver.problem import Problem
+from svmkit._solver.variables import Variables
+from svmkit._typing import Indices
+from svmkit._solver.descent import T
+
+STRIDE = T.get("stride", 4)
+_BAND_PER_FREE, _LEAST_BAND = T.get("band", 1.0), T.get("least", 500)
+
+
+def subsample(problem: Problem) -> tuple[Indices, Problem]:
+    """Return every few variables of each group, and the problem that they stand in for."""
+    first = np.arange(0, problem.split, STRIDE)
+    chosen = np.concatenate([first, np.arange(problem.split, len(problem.rows), STRIDE)])
+    start = np.broadcast_to(problem.start, problem.rows.shape)
+    lower, upper = STRIDE * problem.lower[chosen], STRIDE * problem.upper[chosen]
+    rows, target = problem.rows[chosen], problem.target[chosen]
+    table = np.stack([STRIDE * start[chosen], target, lower, upper])
+    rebalance(Variables(table, rows, len(first), problem.epsilon), group_sums(problem))
+    changes = {"rows": rows, "target": target, "lower": lower, "upper": upper, "start": table[0]}
+    return chosen, replace(problem, split=len(first), **changes)
+
+
+def extrapolate(variables: Variables, coarse: Variables, sums: tuple[float, float]) -> Indices:
+    """Set the coefficients from scores predicted by `coarse`, and return the uncertain band."""
+    beta, score, lower, upper = variables.table
+    excess = score.copy()
+    excess[: variables.split] -= coarse.threshold(0)
+    if variables.split < variables.size:
+        excess[variables.split :] -= coarse.threshold(1)
+    pull = np.maximum(np.where(upper > 0, excess, -np.inf), np.where(lower < 0, -excess, -np.inf))
+    order = np.argsort(-pull)
+    used = coarse.beta != 0
+    bounded = used & ((coarse.beta == coarse.table[2]) | (coarse.beta == coarse.table[3]))
+    n_bounded, n_used = STRIDE * np.count_nonzero(bounded), STRIDE * np.count_nonzero(used)
+    strongest = order[:n_bounded]
+    beta[:] = 0
+    beta[strongest] = np.where(excess > 0, upper, lower)[strongest]
+    guess = beta.copy()
+    rebalance(variables, sums)
+    width = int(_BAND_PER_FREE * (n_used - n_bounded)) + _LEAST_BAND
+    in_band = beta != guess
+    in_band[order[max(0, n_bounded - width) : n_used + width]] = True
+    return np.flatnonzero(in_band)
+
+
+def group_sums(problem: Problem) -> tuple[float, float]:
+    start = np.broadcast_to(problem.start, problem.rows.shape)
+    return float(start[: problem.split].sum()), float(start[problem.split :].sum())
+
+
+def rebalance(variables: Variables, sums: tuple[float, float]) -> None:
+    """Give each group its sum, by moving first the variables whose scores object least."""
+    groups = slice(variables.split), slice(variables.split, None)
+    for group, total in zip(groups, sums, strict=True):
+        beta, _, lower, upper = variables.table[:, group]
+        missing = total - beta.sum()
+        if abs(missing) <= 1e-14 * np.abs(beta).sum():
+            continue
+        sign, end = (1, upper) if missing > 0 else (-1, lower)
+        order = np.argsort(-variables.urgency()[int(missing < 0), group])
+        # Rows go back to zero before any passes it.
+        for limit in (np.where(sign * beta < 0, 0, beta), end):
+            room = np.minimum(sign * (limit - beta)[order], 2 * abs(missing))
+            reached = np.cumsum(room)
+            whole = reached.searchsorted(sign * missing, side="right")
+            beta[order[:whole]] = limit[order[:whole]]
+            missing = total - beta.sum()
+            if whole < len(order):
+                last = order[whole]
+                beta[last] = np.clip(beta[last] + missing, lower[last], upper[last])
+                break
+            if sign * missing <= 0:
+                break
