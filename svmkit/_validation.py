@@ -33,7 +33,7 @@ def number(test: Callable[[Any], bool], wording: str) -> Rule:
 
 def integer(least: int) -> Rule:
     return Rule(
-        lambda value: isinstance(value, Integral) and least <= value < 2**31,
+        lambda value: isinstance(value, Integral) and least <= int(value) < 2**31,
         f"an integer of at least {least}",
     )
 
@@ -56,10 +56,14 @@ COMMON_RULES = {
     "verbose": BOOLEAN | integer(0),
     "max_time": POSITIVE_OR_INFINITE | NONE,
     "n_jobs": Rule(lambda n: isinstance(n, Integral) and n != 0, "an integer other than 0") | NONE,
-    "class_weight": Rule(lambda value: isinstance(value, dict), "a dict") | one_of("balanced") | NONE,
+    "class_weight": Rule(lambda value: isinstance(value, dict), "a dict")
+    | one_of("balanced")
+    | NONE,
     "random_state": Rule(
-        lambda seed: isinstance(seed, np.random.RandomState)
-        or (isinstance(seed, Integral) and 0 <= int(seed) < 2**32),
+        lambda seed: (
+            isinstance(seed, np.random.RandomState)
+            or (isinstance(seed, Integral) and 0 <= int(seed) < 2**32)
+        ),
         "an integer from 0 to 2**32 - 1, a RandomState",
     )
     | NONE,
@@ -82,7 +86,9 @@ def canonical(X: Any) -> Any:
         return X
     if X.format in ("csr", "csc"):
         used, limit = X.indices[: X.indptr[-1]], X.shape[X.format == "csr"]
-        if (np.diff(X.indptr) < 0).any() or (used.size and not 0 <= used.min() <= used.max() < limit):
+        if (np.diff(X.indptr) < 0).any() or (
+            used.size and not 0 <= used.min() <= used.max() < limit
+        ):
             raise ValueError("X is a malformed sparse matrix: its indices lie outside its shape.")
     X = X.tocsr()
     if not X.has_canonical_format:

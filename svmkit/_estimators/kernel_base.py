@@ -118,7 +118,7 @@ class KernelEstimator(Estimator):
         if callable(self.kernel):
             if self.__sklearn_tags__().target_tags.required:
                 y = validate_data(self, y=y)
-            vars(self).pop("n_features_in_", None)  # objects need not have features
+            self.__dict__.pop("n_features_in_", None)  # objects need not have features
             X = self._validate(_as_collection(X), skip_check_array=True)
             if not count(X):
                 raise ValueError("X is empty: there is nothing to fit.")
@@ -166,7 +166,7 @@ class KernelEstimator(Estimator):
         self, X: Any, runner: Runner, trained: Trained, members: list[Indices]
     ) -> Warning | None:
         """Set the fitted attributes. `members` order the support vectors."""
-        is_support = trained.coef.any(axis=0)
+        is_support: Any = trained.coef.any(axis=0)
         groups = [rows[is_support[rows]] for rows in members]
         support = np.concatenate(groups)
         coef = trained.coef.take(support, axis=1)
@@ -219,8 +219,9 @@ class KernelEstimator(Estimator):
         return None
 
     def _expansion(self) -> Expansion:
-        kernel, coef = self._fitted_kernel(), self.dual_coef_
-        vectors = self._objects if callable(kernel) else self.support_vectors_
+        kernel = self._fitted_kernel()
+        coef: Matrix = self.dual_coef_
+        vectors: Any = self._objects if callable(kernel) else self.support_vectors_
         if kernel == "precomputed":
             vectors = self.support_.astype(np.intp)
         coef = coef.toarray() if sparse.issparse(coef) else coef

@@ -39,7 +39,7 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
 
     def _store_parameters(self, arguments: dict[str, Any]) -> None:
         """Keep the arguments of `__init__`, given as its `locals()`, as attributes."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Warning | None:
         """Fit, and return the warning that the user should see, if any."""
@@ -78,8 +78,8 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
         try:
             yield
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             raise
 
     def _validate(self, X: Any, y: Any = "no_validation", **options: Any) -> Any:
@@ -96,7 +96,7 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
         self.classes_, codes = np.unique(y, return_inverse=True)
         self.class_weight_ = _validation.class_factors(class_weight, self.classes_, codes, weights)
         weights = weights * self.class_weight_[codes]
-        totals = np.bincount(codes, weights, len(self.classes_))
+        totals = np.bincount(codes, weights, len(self.classes_)).astype(float)
         if (found := np.count_nonzero(totals)) < 2:
             cause = "y has" if len(totals) < 2 else "the rows with a weight above zero have"
             raise ValueError(f"A classifier needs at least two classes, but {cause} {found} class.")

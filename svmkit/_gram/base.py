@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -10,7 +11,7 @@ from svmkit._gram.lines import Lines, ReadyLines
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Reals
 
-_BLOCK_EDGE = 384
+_BLOCK_EDGE = 256
 _PARALLEL_FROM_CYCLES = 4e6
 
 
@@ -27,6 +28,8 @@ class Gram(ABC):
     thread_safe = True
     #: Whether single lines are so cheap that `lines` makes them on demand, and none are cached.
     is_lazy = False
+    #: The least size of a square block at which extra calls cost less than mirroring saves.
+    mirrors_from = 256
 
     def __init__(self, workers: Workers) -> None:
         self.workers = workers
@@ -56,7 +59,9 @@ class Gram(ABC):
     def square(self, rows: Indices, single: bool) -> Reals:
         """Return K[rows, rows], mirroring most of one triangle instead of computing it."""
         out = np.empty((len(rows), len(rows)), np.float32 if single else np.float64)
-        edge = min((len(rows) + 1) // 2, _BLOCK_EDGE)
+        edge = math.ceil(len(rows) / max(2, len(rows) // _BLOCK_EDGE))
+        if len(rows) < self.mirrors_from:
+            edge = len(rows)
 
         def fill_band(first: int) -> None:
             band, later = slice(first, first + edge), slice(first + edge, None)

@@ -12,7 +12,7 @@ from svmkit._gram.layout import Layout, densified_if_cheap
 from svmkit._gram.supplied import CallableGram, StoredGram
 from svmkit._gram.vector import VectorGram, VectorKernel
 from svmkit._threads import Workers
-from svmkit._typing import Indices
+from svmkit._typing import Indices, Reals
 
 Kernel: TypeAlias = VectorKernel | Literal["precomputed"] | Callable[[Any, Any], Any]
 
@@ -26,8 +26,10 @@ def training_gram(kernel: Kernel, X: Any, rows: Indices, workers: Workers, balan
     `balanced` promises coefficients that sum to zero. A shift of the data then only moves the
     intercept of a linear model, so the linear kernel is centred too.
     """
+    if callable(kernel):
+        return CallableGram(kernel, X, X, workers)
     if not isinstance(kernel, VectorKernel):
-        return CallableGram(kernel, X, X, workers) if callable(kernel) else StoredGram(workers, X)
+        return StoredGram(workers, _symmetric(X, rows))
     layout = Layout(X, rows, centred=kernel.name == "rbf" or (kernel.name == "linear" and balanced))
     held = layout.hold(X)
     gram = VectorGram(kernel, layout, held, held, workers)
@@ -39,6 +41,19 @@ def training_gram(kernel: Kernel, X: Any, rows: Indices, workers: Workers, balan
                 + (", or lower degree or gamma." if kernel.name == "poly" else ".")
             )
     return gram
+
+
+def _symmetric(matrix: Reals, rows: Indices) -> Reals:
+    """The objective sees only the symmetric part of a similarity matrix, so solve for that."""
+    sample = rows[:: len(rows) // 128 + 1]
+    block = matrix[np.ix_(sample, sample)]
+    if np.abs(block).max() > _LARGEST_VALUE:
+        raise ValueError("The kernel matrix overflows float64 when squared. Scale it down.")
+    if np.abs(block - block.T).max() <= 1e-12 * np.abs(block).max():
+        return matrix
+    symmetric = matrix + matrix.T
+    symmetric /= 2
+    return symmetric
 
 
 class Basis:

@@ -60,7 +60,11 @@ class HeldGram(Gram):
 def held_if_worthwhile(gram: Gram, rows: Indices, n_problems: int, budget: int) -> Gram:
     """Return `gram`, held in full if `n_problems` on these rows would read much of it anyway."""
     largest = _LARGEST_ALONE if n_problems == 1 else _LARGEST_SHARED
-    if _gains_by_holding(gram) and _SMALLEST < len(rows) <= largest and _bytes(gram, len(rows)) <= budget:
+    if (
+        _gains_by_holding(gram)
+        and _SMALLEST < len(rows) <= largest
+        and _bytes(gram, len(rows)) <= budget
+    ):
         return HeldGram(gram, rows, gram.square(rows, gram.allows_single))
     return gram
 

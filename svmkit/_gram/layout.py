@@ -82,6 +82,7 @@ class Layout:
         if self.from_sparse or (self.is_sparse and sparse.issparse(X)):
             return self._hold_sparse(X if sparse.issparse(X) else sparse.csr_array(X))
         matrix = np.ascontiguousarray(X.toarray() if sparse.issparse(X) else X)
+        assert self.centre is not None
         dense = RowSet.dense(matrix, self.centre)
         return compress(dense) if self.is_sparse else dense
 

@@ -17,7 +17,7 @@ from svmkit._native import LOOPS_ADDRESS
 cdef const Loops* TABLES = <const Loops*><size_t>LOOPS_ADDRESS
 
 # Past these half norms the expanded square loses too many digits, and near pairs are redone.
-cdef double far_single = 64, far_double = 4096
+cdef double far_single = 512, far_double = 4096
 FAR_SINGLE, FAR_DOUBLE = far_single, far_double
 
 

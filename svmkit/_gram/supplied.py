@@ -71,6 +71,7 @@ class CallableGram(Gram):
 
     cost = 100
     thread_safe = False
+    mirrors_from = 2
 
     def __init__(
         self, function: Callable[[Any, Any], Any], targets: Any, sources: Any, workers: Workers
@@ -90,6 +91,16 @@ class CallableGram(Gram):
                 values = self.function(take(self.targets, targets[part]), right)
                 shape = len(targets[part]), len(sources[batch])
                 out[lines[batch], part] = _checked(values, shape).T
+
+    def square(self, rows: Indices, single: bool) -> Reals:
+        block = super().square(rows, single)
+        corner = block[:64, :64]
+        if np.abs(corner - corner.T).max() > 1e-4 * np.abs(corner).max():
+            raise ValueError(
+                "The kernel function is not symmetric: kernel(a, b) differs from kernel(b, a). "
+                "Return the mean of the two."
+            )
+        return block
 
     def diagonal(self, rows: Indices) -> Floats:
         missing = np.array([row for row in rows.tolist() if row not in self._diagonal], np.intp)

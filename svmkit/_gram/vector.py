@@ -18,7 +18,12 @@ from svmkit._gram.tiles import Tiler
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Reals
 
-_SHAPES = {"linear": Shape.LINEAR, "poly": Shape.POWER, "rbf": Shape.GAUSSIAN, "sigmoid": Shape.TANH}
+_SHAPES = {
+    "linear": Shape.LINEAR,
+    "poly": Shape.POWER,
+    "rbf": Shape.GAUSSIAN,
+    "sigmoid": Shape.TANH,
+}
 _LAZY_COST, _LAZY_FEATURES = 5.5, 512
 # In cycles: the least work worth waking a thread for, and the most between two looks at Ctrl-C.
 _LEAST_SHARE, _LONGEST_CALL = 4e5, 1e8
@@ -36,6 +41,13 @@ class VectorKernel(NamedTuple):
     def scale(self) -> float:
         """The factor on the inner product; for RBF, it gives an exponent of 2."""
         return {"linear": 1.0, "rbf": 2 * self.gamma * math.log2(math.e)}.get(self.name, self.gamma)
+
+
+def _even_part(total: int, most: int) -> int:
+    """Return the size, in whole vectors if there are several, of equal parts of at most `most`."""
+    if total <= most or most % 16:
+        return min(total, most)
+    return 16 * math.ceil(total / math.ceil(total / most) / 16)
 
 
 class VectorGram(Gram):
@@ -82,12 +94,14 @@ class VectorGram(Gram):
 
     def noise_scale(self, rows: Indices) -> Floats:
         norms = self.targets.squared_norms[rows]
-        growth = math.sqrt(self.layout.per_row)  # roundings in a sum add up like a random walk
+        # Roundings in an inner product add up like a random walk. The constant terms are for the
+        # map, and for the sums within a tile.
+        growth = math.sqrt(self.layout.per_row) / 4
         if self.kernel.name == "rbf":
             far = FAR_SINGLE if self.allows_single else FAR_DOUBLE
-            return np.sqrt(2 + growth * np.minimum(self.kernel.scale * norms, 2 * far))
+            return np.sqrt(12 + growth * np.minimum(self.kernel.scale * norms, 2 * far))
         power = max(self.kernel.degree, 1) if self.kernel.name == "poly" else 1
-        return np.sqrt((1 + power * growth) * self.magnitude(norms))
+        return np.sqrt((6 + power * growth) * self.magnitude(norms))
 
     def magnitude(self, squared_norms: Floats) -> Floats:
         """Return the size of the terms in the kernel values of rows with these norms."""
@@ -140,7 +154,8 @@ class VectorGram(Gram):
         if not n_targets or not n_sources:
             return
         width, depth = self._tile_shape(single)
-        width = min(width, n_targets)
+        width = _even_part(n_targets, width)
+        depth = _even_part(n_sources, depth)
         cost *= 1 if single else 2.5
         span = depth * max(1, int(_LONGEST_CALL / (cost * width * depth)))
         strip = cost * width * min(span, n_sources)
@@ -153,7 +168,7 @@ class VectorGram(Gram):
             try:
                 tiler = idle.pop()
             except IndexError:
-                tiler = Tiler(self._pairing, single, width, min(depth, n_sources))
+                tiler = Tiler(self._pairing, single, width, depth)
             for begin in range(0, n_sources, span):
                 self.workers.check()
                 work(tiler, slice(first, first + step), slice(begin, begin + span))
@@ -167,5 +182,5 @@ class VectorGram(Gram):
             return (256 if self.layout.n_features <= 128 else 64), 64
         if self.layout.n_features < 100:
             return 256, 128 if single else 64
-        edge = int(np.clip((1 << 20) // self.layout.n_features, 8, 384))
+        edge = int(np.clip((1 << 20) // self.layout.n_features, 8, 512))
         return edge, edge

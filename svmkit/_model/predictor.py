@@ -88,6 +88,7 @@ class KernelPredictor(Predictor):
         rows = int(np.clip(_CHUNK_BYTES // per_row, 32, 4096))
         super().__init__(workers, rows, thread_safe=not callable(model.kernel))
         self.model = model
+        self._sizes: Floats | None = None
         self.basis = Basis(model.kernel, model.vectors, model.size, workers) if model.size else None
 
     def margins(self, chunk: Any) -> Floats:
@@ -108,7 +109,7 @@ class KernelPredictor(Predictor):
             if not single:
                 return scheme.labels(_finite(margins), break_ties), None
             slack = np.outer(self._error_sizes(gram), gram.noise_scale(rows))
-            return scheme.labels(margins, break_ties), scheme.is_sure(margins, slack)
+            return scheme.labels(margins, break_ties), scheme.is_sure(margins, slack, break_ties)
 
         def label_chunk(chunk: Any) -> Indices:
             gram, rows = basis.against(chunk), np.arange(count(chunk))
@@ -130,8 +131,9 @@ class KernelPredictor(Predictor):
 
     def _error_sizes(self, gram: Gram) -> Floats:
         """Each machine's float32 error, per unit of a row's noise scale."""
-        if "_sizes" not in self.__dict__:
-            terms = np.abs(self.model.coef) * gram.transposed().noise_scale(np.arange(self.model.size))
+        if self._sizes is None:
+            scale = gram.transposed().noise_scale(np.arange(self.model.size))
+            terms = np.abs(self.model.coef) * scale
             # Errors that all agree add up to the sum; that takes a thousand copies of one vector.
             spread = 32 * np.sqrt(np.abs(self.model.machine_totals(terms * terms)))
             self._sizes = _SINGLE_ERROR * np.minimum(self.model.machine_totals(terms), spread)

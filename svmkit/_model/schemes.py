@@ -73,14 +73,14 @@ class Scheme:
             return self._per_class(margins > 0, margins <= 0).argmax(axis=0)
         return self.scores(margins).argmax(axis=0)
 
-    def is_sure(self, margins: Floats, slack: Floats) -> Mask:
+    def is_sure(self, margins: Floats, slack: Floats, break_ties: bool) -> Mask:
         """Return the rows whose label holds if each margin is off by up to its `slack`."""
         if self.n_classes == 2 or self.name in ("ovo", "dag"):
             above, below = margins > slack, margins < -slack
             if self.n_classes == 2:
                 return above[0] | below[0]
             beats_all = self._per_class(above, below).max(axis=0) == self.n_classes - 1
-            return beats_all | (above | below).all(axis=0)
+            return beats_all if break_ties else beats_all | (above | below).all(axis=0)
         runner_up, best = np.partition(self.scores(margins), -2, axis=0)[-2:]
         worst = (self._per_class(slack, slack) if self.is_pairwise else slack).max(axis=0)
         return best - runner_up > 2 * worst

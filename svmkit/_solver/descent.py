@@ -8,10 +8,12 @@ are near violation (shrinking, which recurses) or a working set (which SMO solve
 from __future__ import annotations
 
 import math
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
+from functools import lru_cache, partial
 
 import numpy as np
 
+from svmkit._gram.base import Gram
 from svmkit._gram.cache import RowCache
 from svmkit._smo import WorkingSet
 from svmkit._solver.active_set import ActiveSet
@@ -21,14 +23,17 @@ from svmkit._solver.selection import choose_working_set
 from svmkit._solver.variables import Variables
 from svmkit._typing import Floats, Indices
 
-import os
-T = dict(whole=2048, ws=1024, whole2=768, ws2=512, shrink=0.7, far=1, level=5, inner=10, stall=40, turn=4)
-T.update(eval(os.environ.get("T", "{}")))
-
-_OPERATIONS_PER_CALL = 1e8
-_LAST_MINUTE_SIZE = 128
-_SHRINKS_FROM = T.get("sf", 600)
+# Shrinking, in order of preference: how many gaps from violation a variable stays in play, the
+# share of the variables that may stay, and how far the gap falls before the others are updated.
+_SHRINKING = ((1, 0.5, 1000), (0, 0.7, 10))
+_WORKING_SET_FALL = 10
+_SHRINKS_FROM = 500
+# In steps per variable of a working set: when to try shrinking it, and when it has stalled if its
+# gap has not halved.
+_STEPS_TO_SHRINK, _STEPS_TO_STALL = 3, 40
 _STALLS_IN_SINGLE = 3
+_OPERATIONS_PER_CALL = 1e8
+_LAST_MINUTE_SIZE = 128  # gives a problem that starts after the deadline some model
 
 
 def working_sizes(gram: Gram) -> tuple[int, int]:
@@ -36,7 +41,7 @@ def working_sizes(gram: Gram) -> tuple[int, int]:
 
     A block that is computed in full is mostly not read, so it is kept smaller.
     """
-    return (T["whole"], T["ws"]) if gram.is_lazy else (T["whole2"], T["ws2"])
+    return (2048, 1536) if gram.is_lazy else (768, 512)
 
 
 def complement(chosen: Indices, size: int) -> Indices:
@@ -59,11 +64,18 @@ class Descent:
         self.stop: Status | None = None
         self.final_goal = settings.tol
         self.count(0)
+        # A problem that is one working set may be run again, to a lower gap.
+        self._whole_lines = lru_cache(1)(partial(self.kernel.lines, ledger.variables.rows))
 
     def count(self, steps: int) -> None:
         self.steps += steps
         if self.steps == self.settings.max_steps:
             self.stop = Status.STEP_LIMIT
+
+    def resume_after_stall(self) -> None:
+        """Allow another attempt, for use once the scores have been refreshed."""
+        if self.stop == Status.STALLED:
+            self.stop = None
 
     def run(self, variables: Variables, goal: float) -> None:
         """Lower the gap of `variables` to `goal`, unless stopped or stalled."""
@@ -72,14 +84,20 @@ class Descent:
             return
         patience = Patience(variables, allowance=20)
         previous = np.empty(0, np.intp)
-        while not self.stop and (gap := variables.gap()) > goal and not patience.is_exhausted(gap):
+        while self._goes_on(gap := variables.gap(), goal, patience):
             out_of_time = self.monitor.report(gap, self.final_goal, self.steps)
             if out_of_time and self.steps:
                 self.stop = Status.TIME_LIMIT
             elif not self._shrink(variables, gap, goal):
                 size = _LAST_MINUTE_SIZE if out_of_time else self.working_size
                 previous = choose_working_set(variables, size, previous)
-                self._improve(variables, previous, max(goal, gap / T["inner"]))
+                self._improve(variables, previous, max(goal, gap / _WORKING_SET_FALL))
+
+    def _goes_on(self, gap: float, goal: float, patience: Patience) -> bool:
+        """A stall stops every level: if each only returned, their patience would multiply."""
+        if gap > goal and not self.stop and patience.is_exhausted(gap):
+            self.stop = Status.STALLED
+        return gap > goal and not self.stop
 
     def _shrink(self, variables: Variables, gap: float, goal: float) -> bool:
         """Work on those near violation, if that is few enough. Return whether it was.
@@ -89,25 +107,24 @@ class Descent:
         """
         if not self.settings.shrinking:
             return False
-        for reach, share, fall in ((T["far"] * gap, 0.5, 1000), (0, T["shrink"], T["level"])):
-            active = variables.near_violation(reach)
+        for reach, share, fall in _SHRINKING:
+            active = variables.near_violation(reach * gap)
             if len(active) < share * variables.size:
-                with self.narrowed(variables.rows[active]):
-                    self._improve(variables, active, max(goal, gap / fall))
+                self._improve(variables, active, max(goal, gap / fall))
                 return True
         return False
 
-    def narrowed(self, rows: Indices) -> AbstractContextManager[None]:
-        """Tell the cache that only these rows will be in play."""
-        if self.cache and len(rows) > self.largest_whole:
-            return self.cache.narrowed(rows)
-        return nullcontext()
+    def run_part(self, part: Variables, goal: float) -> None:
+        """`run`, with the cache told that only these variables are in play."""
+        cache = self.cache if part.size > self.largest_whole else None
+        with cache.narrowed(part.rows) if cache else nullcontext():
+            self.run(part, goal)
 
     def _improve(self, variables: Variables, chosen: Indices, goal: float) -> None:
         part = variables.take(chosen)
         before = part.beta.copy()
         try:
-            self.run(part, goal)
+            self.run_part(part, goal)
         finally:
             variables.beta[chosen] = part.beta
         variables.score[chosen] = part.score
@@ -127,19 +144,19 @@ class Descent:
         whole = part is self.ledger.variables
         scale = self.ledger.scale if whole else self.gram.noise_scale(part.rows)
         single = self.ledger.single
-        lines = self.kernel.lines(part.rows, single)
+        lines = self._whole_lines(single) if whole else self.kernel.lines(part.rows, single)
         sweep = 2.0 * part.size * max(part.size, 32)  # the operations of a step per variable
         if part.size > _SHRINKS_FROM and self.settings.shrinking:
             # Steps cost in proportion to the set, so a long solve moves on to a smaller one.
-            gap = self._take_turn(WorkingSet(part, lines), part, scale, goal, T["turn"] * sweep)
-            patience = Patience(part, allowance=3)
-            while gap > goal and not self.stop and not patience.is_exhausted(gap):
-                if not self._shrink(part, gap, goal):
-                    break
+            gap = self._take_turn(
+                WorkingSet(part, lines), part, scale, goal, _STEPS_TO_SHRINK * sweep
+            )
+            patience = Patience(part, allowance=20)
+            while self._goes_on(gap, goal, patience) and self._shrink(part, gap, goal):
                 gap = part.gap()
-        effort, stalls = T["stall"] * sweep, 0
+        effort, stalls = _STEPS_TO_STALL * sweep, 0
         patience = Patience(part, allowance=3)
-        while gap > goal and not self.stop and not patience.is_exhausted(gap):
+        while self._goes_on(gap, goal, patience):
             earlier, gap = gap, self._take_turn(WorkingSet(part, lines), part, scale, goal, effort)
             if gap > max(goal, earlier / 2) and not self.stop:
                 precise = self.kernel.lines(part.rows, single=False) if single else lines

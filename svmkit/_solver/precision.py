@@ -113,7 +113,7 @@ class Patience:
         self._best_gap, self._best_gain, self._idle = math.inf, 0.0, 0
 
     def is_exhausted(self, gap: float) -> bool:
-        if gap < 0.99 * self._best_gap:
+        if gap < 0.9 * self._best_gap:
             self._best_gap, self._idle, self._origin = gap, 0, None
             return False
         beta, score = self.variables.beta, self.variables.score

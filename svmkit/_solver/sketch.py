@@ -15,20 +15,19 @@ import numpy as np
 from svmkit._solver.problem import Problem
 from svmkit._solver.variables import Variables
 from svmkit._typing import Indices
-from svmkit._solver.descent import T
 
-STRIDE = T.get("stride", 4)
-_BAND_PER_FREE, _LEAST_BAND = T.get("band", 1.0), T.get("least", 500)
+_STRIDE = 4
+_LEAST_BAND = 500  # rows on either side of those that the subsample expects to be free
 
 
 def subsample(problem: Problem) -> tuple[Indices, Problem]:
     """Return every few variables of each group, and the problem that they stand in for."""
-    first = np.arange(0, problem.split, STRIDE)
-    chosen = np.concatenate([first, np.arange(problem.split, len(problem.rows), STRIDE)])
+    first = np.arange(0, problem.split, _STRIDE)
+    chosen = np.concatenate([first, np.arange(problem.split, len(problem.rows), _STRIDE)])
     start = np.broadcast_to(problem.start, problem.rows.shape)
-    lower, upper = STRIDE * problem.lower[chosen], STRIDE * problem.upper[chosen]
+    lower, upper = _STRIDE * problem.lower[chosen], _STRIDE * problem.upper[chosen]
     rows, target = problem.rows[chosen], problem.target[chosen]
-    table = np.stack([STRIDE * start[chosen], target, lower, upper])
+    table = np.stack([_STRIDE * start[chosen], target, lower, upper])
     rebalance(Variables(table, rows, len(first), problem.epsilon), group_sums(problem))
     changes = {"rows": rows, "target": target, "lower": lower, "upper": upper, "start": table[0]}
     return chosen, replace(problem, split=len(first), **changes)
@@ -45,13 +44,13 @@ def extrapolate(variables: Variables, coarse: Variables, sums: tuple[float, floa
     order = np.argsort(-pull)
     used = coarse.beta != 0
     bounded = used & ((coarse.beta == coarse.table[2]) | (coarse.beta == coarse.table[3]))
-    n_bounded, n_used = STRIDE * np.count_nonzero(bounded), STRIDE * np.count_nonzero(used)
+    n_bounded, n_used = _STRIDE * np.count_nonzero(bounded), _STRIDE * np.count_nonzero(used)
     strongest = order[:n_bounded]
     beta[:] = 0
     beta[strongest] = np.where(excess > 0, upper, lower)[strongest]
     guess = beta.copy()
     rebalance(variables, sums)
-    width = int(_BAND_PER_FREE * (n_used - n_bounded)) + _LEAST_BAND
+    width = n_used - n_bounded + _LEAST_BAND
     in_band = beta != guess
     in_band[order[max(0, n_bounded - width) : n_used + width]] = True
     return np.flatnonzero(in_band)

@@ -9,7 +9,7 @@ import numpy as np
 from svmkit._gram.base import Gram
 from svmkit._gram.cache import RowCache
 from svmkit._solver import sketch
-from svmkit._solver.descent import Descent, T, complement, working_sizes
+from svmkit._solver.descent import Descent, complement, working_sizes
 from svmkit._solver.precision import Ledger, NeedsDouble
 from svmkit._solver.problem import Monitor, PrecisionLost, Problem, Settings, Solution, Status
 from svmkit._solver.variables import Variables
@@ -18,9 +18,9 @@ from svmkit._typing import Floats, Indices
 # Up to these sizes float64 costs next to nothing, and then so do many more digits than `tol`.
 # They make weights equal repeated rows, and leave no trace of the order of the rows.
 DOUBLE_UP_TO, _POLISH_UP_TO, _POLISH = 400, 256, 1e-9
-_SKETCH_FROM = T.get("from", 6000)
+_SKETCH_FROM = 6000
 # The gaps, in units of the problem, to which a subsample and then the band are solved.
-_SKETCH_GAP, _BAND_GAP = T.get("stol", 0.1), T.get("btol", 0.5)
+_SKETCH_GAP, _BAND_GAP = 0.1, 0.5
 _ATTEMPTS = 4
 _LEAST_UNIT = 1e4  # times the rounding floor: a unit below that is as good as zero
 _CYCLES_BETWEEN_LOOKS_AT_THE_CLOCK = 5e8
@@ -81,7 +81,9 @@ class Solver:
         status = Status.CONVERGED if gap <= goal else descent.stop or Status.STALLED
         if variables.size <= _POLISH_UP_TO and status == Status.CONVERGED:
             gap = _polish(descent, goal)
-        return Solution(problem, variables, ledger.noise, ledger.floor(), gap, descent.steps, status)
+        return Solution(
+            problem, variables, ledger.noise, ledger.floor(), gap, descent.steps, status
+        )
 
     def _is_worth_a_sketch(self, size: int) -> bool:
         """A sketch saves computing rows again and again; a roomy cache does that better."""
@@ -94,7 +96,9 @@ class Solver:
         chosen, small = sketch.subsample(problem)
         rough = self.settings._replace(tol=max(self.settings.tol, _SKETCH_GAP), cache_bytes=0)
         try:
-            coarse = Solver(self.gram, small.rows, rough).solve(small, descent.monitor.preliminary())
+            coarse = Solver(self.gram, small.rows, rough).solve(
+                small, descent.monitor.preliminary()
+            )
         except PrecisionLost:  # the subsample's box is wider, so the problem itself may be fine
             return _move_to(descent, problem.start)
         descent.count(coarse.steps)
@@ -109,11 +113,11 @@ class Solver:
             part.score[:] -= _timed_effect(descent, part.rows, variables.rows, variables.beta)
             unit = problem.unit(coarse.variables) if callable(problem.unit) else problem.unit
             try:
-                with descent.narrowed(part.rows):
-                    descent.run(part, max(self.settings.tol, _BAND_GAP * min(1, unit)))
+                descent.run_part(part, max(self.settings.tol, _BAND_GAP * min(1, unit)))
             except NeedsDouble:
                 variables.beta[band] = part.beta
                 return _restart_in_double(descent)
+            descent.resume_after_stall()
             variables.table[:2, band] = part.table[:2]
             rest = complement(band, variables.size)
             if descent.stop:
@@ -139,13 +143,18 @@ class Solver:
             except NeedsDouble:
                 _restart_in_double(descent)
                 continue
+            descent.resume_after_stall()
             ledger.certify(negligible=1e-6 * aim)
+            floor = ledger.floor()
             gap = variables.gap()
             if callable(unit):
-                goal = tol * min(1, max(unit(variables), _LEAST_UNIT * ledger.floor()))
-            if gap <= goal or descent.stop:
-                return gap, goal
-            reachable = max(0.9 * goal, ledger.floor() / 16, 1e-3 * gap)
+                # Scores may be too large to resolve to `tol`, and yet be right in proportion.
+                size = max(unit(variables), _LEAST_UNIT * floor)
+                goal = max(tol * min(1, size), min(floor, tol * unit(variables)))
+            reachable = max(0.9 * goal, floor / 4)
+            if gap <= max(goal, reachable) or descent.stop:
+                return gap if floor < 4 * goal else max(gap, floor / 4), goal
+            reachable = max(reachable, 1e-3 * gap)
             failures += reachable > aim / 2 or gap > 100 * aim
             aim = reachable
             if failures == _ATTEMPTS:
@@ -164,8 +173,9 @@ def _move_to(descent: Descent, start: Floats | float) -> None:
         return
     variables.beta[:] = start
     rows, place = np.unique(variables.rows, return_inverse=True)
+    by_row = np.bincount(place, change).astype(float, copy=False)
     try:
-        variables.score[:] -= _timed_effect(descent, rows, rows, np.bincount(place, change))[place]
+        variables.score[:] -= _timed_effect(descent, rows, rows, by_row)[place]
     except _CutShort:
         sample = np.arange(0, variables.size, math.ceil(variables.size / 256))
         variables.score[:] = np.nan

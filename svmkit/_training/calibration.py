@@ -26,7 +26,7 @@ def assign_folds(members: list[Indices], n_rows: int, random: np.random.RandomSt
 
 def has_enough_rows(y: Floats) -> bool:
     """Whether every fold can hold out a row of each side. If not, training margins must do."""
-    return min(np.count_nonzero(y > 0), np.count_nonzero(y < 0)) >= N_FOLDS
+    return bool(N_FOLDS <= np.count_nonzero(y > 0) <= len(y) - N_FOLDS)
 
 
 def without(solution: Solution, held_out: Mask) -> Problem:

@@ -147,7 +147,9 @@ class NuSvr(Formulation):
         start = _filled(box, self.nu * box.sum() / 2)
         lower, upper = np.concatenate([zeros, -box]), np.concatenate([box, zeros])
         start = np.concatenate([start, -start])
-        problem = Problem(np.tile(rows, 2), np.tile(y, 2), lower, upper, start, len(y), 0, _spread(y))
+        problem = Problem(
+            np.tile(rows, 2), np.tile(y, 2), lower, upper, start, len(y), 0, _spread(y)
+        )
         solution = solve_within_precision(solver, problem, monitor)
         above, below = solution.variables.beta.reshape(2, -1)
         return _machine(solution, above + below, _middle(solution.variables))

@@ -72,6 +72,8 @@ class Task:
         elif gap < math.inf and goal > 0:
             self._first_gap = max(self._first_gap, gap)
             if self._first_gap > gap:
-                share = max(share, math.log(self._first_gap / gap) / math.log(self._first_gap / goal))
+                share = max(
+                    share, math.log(self._first_gap / gap) / math.log(self._first_gap / goal)
+                )
         gained, self._share = share - self._share, share
         return self._progress.advance(self._worth * gained, gap, goal, steps)

@@ -108,7 +108,7 @@ class Runner:
                 n_rows = int(rows[wave[0]])
                 extra = n_rows**2 if is_held else cache_bytes(self.gram, n_rows, settings)
                 at_once = self._at_once(self.gram, n_rows, extra, settings.cache_bytes)
-                self.gram.workers.map(fit, wave, at_once, hand_over=True)
+                self.gram.workers.map(fit, wave.tolist(), at_once, hand_over=True)
 
     def _held(self, rows: Indices, n_problems: int) -> Gram:
         return held_if_worthwhile(self.gram, rows, n_problems, self.settings.cache_bytes)

@@ -1,0 +1,16 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from svmkit._typing import Floats, Indices, Reals
+
+class RowSet:
+    squared_norms: Floats
+    longest_row: int
+    @staticmethod
+    def dense(matrix: Reals, centre: Floats) -> RowSet: ...
+    @staticmethod
+    def sparse(
+        data: Floats, indices: NDArray[np.int32], indptr: Indices, n_features: int
+    ) -> RowSet: ...
+
+def compress(dense: RowSet) -> RowSet: ...

@@ -1,0 +1,9 @@
+from svmkit._gram.panel import Pairing
+from svmkit._typing import Floats, Indices, Reals
+
+class Tiler:
+    def __init__(self, pairing: Pairing, single: bool, width: int, depth: int) -> None: ...
+    def fill(self, targets: Indices, sources: Indices, out: Reals, lines: Indices) -> None: ...
+    def accumulate(
+        self, targets: Indices, sources: Indices, bounds: Indices, coef: Floats, out: Floats
+    ) -> None: ...

@@ -1,0 +1,6 @@
+from svmkit._gram.lines import Lines
+from svmkit._solver.variables import Variables
+
+class WorkingSet:
+    def __init__(self, variables: Variables, lines: Lines) -> None: ...
+    def take_steps(self, goal: float, limit: int, effort: float) -> tuple[int, float]: ...

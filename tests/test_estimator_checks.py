@@ -1,0 +1,47 @@
+"""scikit-learn's own checks of the estimator contract."""
+
+import warnings
+
+import pytest
+from sklearn.utils.estimator_checks import check_estimator
+from truth import ESTIMATORS
+
+from svmkit import SVC, NuSVC, OneClassSVM
+
+EQUIVALENCE = "check_sample_weight_equivalence"
+CASES = [
+    *(
+        estimator(kernel=kernel)
+        for estimator in ESTIMATORS
+        for kernel in ("rbf", "linear", "poly", "sigmoid", "precomputed")
+        # The outlier checks do not turn their data into a kernel matrix.
+        if (estimator, kernel) != (OneClassSVM, "precomputed")
+    ),
+    *(SVC(multi_class=scheme) for scheme in ("ovr", "dag", "ovo_margin")),
+    *(SVC(multi_class=scheme, probability=True) for scheme in ("ovo", "ovr", "dag", "ovo_margin")),
+    NuSVC(nu=0.2),
+    NuSVC(probability=True),
+]
+
+
+def is_excused(model, name, error):
+    parameters = model.get_params()
+    if isinstance(model, NuSVC) and "infeasible" in str(error):
+        return True
+    if parameters.get("probability"):
+        # Repeated rows fall into different folds; and the most probable class, which `predict`
+        # returns, need not have the largest margin.
+        disagree = name == "check_classifiers_train" and "Mismatched elements" in str(error)
+        return name.startswith(EQUIVALENCE) or disagree
+    # The exact optimum with this kernel scores below the check's bar, in scikit-learn too.
+    return parameters.get("kernel") == "sigmoid" and name == "check_regressors_train"
+
+
+@pytest.mark.parametrize("model", CASES, ids=repr)
+def test_check_estimator(model):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        results = check_estimator(model, on_fail=None)
+    failed = [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"]
+    assert len(results) > 40
+    assert not [failure for failure in failed if not is_excused(model, *failure)]

@@ -1,0 +1,105 @@
+"""Kernel values against a naive twin."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from truth import KERNELS, kernel_matrix
+
+from svmkit import SVC
+from svmkit._gram.binding import Basis, training_gram
+from svmkit._gram.cache import RowCache
+from svmkit._gram.held import ClassBlocks
+from svmkit._gram.supplied import CallableGram
+from svmkit._gram.vector import VectorKernel
+from svmkit._threads import Workers
+
+
+@pytest.fixture
+def workers():
+    with Workers(2) as pool:
+        yield pool
+
+
+def naive(kernel, A, B):
+    twin = SVC(kernel=kernel.name, gamma=kernel.gamma, degree=kernel.degree, coef0=kernel.coef0)
+    return kernel_matrix(twin, A, B, A)
+
+
+@given(
+    name=st.sampled_from(KERNELS),
+    n=st.sampled_from([1, 7, 65, 300, 1100]),
+    d=st.sampled_from([1, 5, 40, 130]),
+    density=st.sampled_from([0.1, 1]),
+    form=st.sampled_from([np.asarray, np.float32, sparse.csr_array]),
+    degree=st.integers(0, 5),
+    single=st.booleans(),
+)
+def test_blocks_and_products(name, n, d, density, form, degree, single):
+    rng = np.random.default_rng(n + d)
+    X = form(rng.normal(size=(n, d)) * (rng.random((n, d)) < density))
+    kernel = VectorKernel(name, 0.7 / d, degree, 0.5)
+    targets, sources = rng.permutation(n), rng.integers(n, size=150)
+    coef, bounds = rng.normal(size=(3, 150)), np.array([0, 20, 20, 150])
+    expected = naive(kernel, X[sources], X[targets])
+    atol = (1e-5 if single else 1e-13) * max(1, np.abs(expected).max())
+    with Workers(2) as workers:
+        gram = training_gram(kernel, X, np.arange(n), workers, balanced=False)
+        assert_allclose(gram.block(targets, sources, single), expected, atol=atol)
+        square = naive(kernel, X[targets], X[targets])
+        assert_allclose(gram.square(targets, single), square, rtol=atol, atol=atol)
+        assert_allclose(gram.diagonal(targets), square.diagonal(), atol=1e-13)
+        sums = gram.products(targets, sources, bounds, coef, single)
+    for segment, part in zip(sums, (slice(20), slice(0), slice(20, 150)), strict=True):
+        assert_allclose(segment, coef[:, part] @ expected[part], atol=20 * atol)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_rbf_is_exact_for_close_rows_far_from_the_centre(form, workers):
+    rng = np.random.default_rng(0)
+    X = np.repeat(rng.normal(size=(30, 4)) * 1e8 * (rng.random((30, 4)) < 0.5), 4, axis=0)
+    X += rng.normal(size=X.shape) * (X != 0)
+    kernel, rows = VectorKernel("rbf", 0.5, 3, 0), np.arange(len(X))
+    gram = training_gram(kernel, form(X), rows, workers, balanced=True)
+    assert_allclose(gram.square(rows, single=False), naive(kernel, X, X), atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["rbf", "poly"])
+def test_hashed_features_unseen_in_the_basis_still_count(name, workers):
+    narrow = sparse.random_array((60, 50), density=0.1, rng=0, format="csr")
+    columns = np.sort(np.random.default_rng(0).choice(2**40, 50, replace=False))
+    wide = sparse.csr_array((narrow.data, columns[narrow.indices], narrow.indptr), (60, 2**40))
+    kernel = VectorKernel(name, 0.5, 2, 1)
+    gram = Basis(kernel, wide[:10], 10, workers).against(wide[10:])
+    block = gram.block(np.arange(50), np.arange(10), single=False)
+    assert_allclose(block, naive(kernel, narrow[:10], narrow[10:]), atol=1e-13)
+
+
+def test_cache_evicts_the_least_recently_used_row(workers):
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    asked = []
+
+    def kernel(left, right):
+        asked.extend(right)
+        return X[left] @ X[right].T
+
+    rows = np.arange(40)
+    cache = RowCache(CallableGram(kernel, rows, rows, workers), rows, budget=3 * 40 * 8)
+    for sources, computed in [([0, 1, 2], [0, 1, 2]), ([0, 2], []), ([3], [3]), ([0, 1], [1])]:
+        asked.clear()
+        product = cache.product(rows, np.array(sources), np.ones(len(sources)), single=False)
+        assert_allclose(product, X @ X[sources].sum(axis=0))
+        assert_array_equal(asked, computed)
+
+
+def test_a_pair_of_class_blocks_is_the_kernel_matrix(workers):
+    X = np.random.default_rng(0).normal(size=(900, 120))
+    kernel, order = VectorKernel("rbf", 0.01, 3, 0), np.random.default_rng(1).permutation(900)
+    members = np.split(order, [250, 600])
+    gram = training_gram(kernel, X, order, workers, balanced=True)
+    rows = np.concatenate([members[0], members[2]])
+    pair = ClassBlocks(gram, members, 1 << 30).pair(0, 2, rows)
+    assert pair is not gram
+    assert_allclose(pair.block(rows, rows, True), naive(kernel, X[rows], X[rows]), atol=1e-5)

@@ -1,0 +1,199 @@
+"""Limits, progress, interruption, threads and processes."""
+
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+from sklearn.callback import ProgressBar, ScoringMonitor
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_info, threadpool_limits
+from truth import ESTIMATORS, data_for, noisy, output
+
+from svmkit import SVC, SVR, NuSVC, _threads
+from svmkit._native import usable_instruction_sets
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize(("n", "limit"), [(100, 0), (100, 7), (7000, 300)])
+def test_max_iter_returns_a_model(estimator, n, limit):
+    X, y = data_for(estimator, n)
+    with pytest.warns(ConvergenceWarning, match=f"max_iter={limit}"):
+        model = estimator(max_iter=limit).fit(X, y)
+    assert np.all(model.n_iter_ == limit)
+    assert model.fit_status_ == 1
+    assert model.kkt_gap_[0] > model.tol
+    assert np.isfinite(output(model, X)).all()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [SVC(), SVC(probability=True), SVC(multi_class="ovr"), NuSVC(nu=0.6), SVR()],
+    ids=repr,
+)
+def test_max_time_returns_a_useful_model(model):
+    X, y, _ = noisy(150_000, classes=3, noise=0.3)
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model.set_params(max_time=0.3).fit(X, y)
+    assert model.fit_status_ == 1
+    assert model.score(X[:2000], y[:2000]) > 0.6
+
+
+def test_verbose_shows_the_gap(capsys):
+    X, y, _ = noisy(3000)
+    SVC().fit(X, y)
+    assert not capsys.readouterr().out
+    model = SVC(verbose=True).fit(X, y)
+    lines = capsys.readouterr().out.splitlines()
+    assert "of 1e-03" in lines[0]
+    assert f"gap {model.kkt_gap_[0]:.2e}" in lines[-1]
+
+
+def test_scikit_learns_callbacks(capsys):
+    X, y, _ = noisy(500, classes=3)
+    monitor = ScoringMonitor(scoring="accuracy")
+    model = SVC().set_callbacks(ProgressBar(), monitor).fit(X, y)
+    assert "100%" in capsys.readouterr().out
+    assert model.score(X, y) in [entry["accuracy"] for entry in monitor.get_logs().data]
+
+
+def test_a_callback_can_stop_the_fit():
+    class Stop:
+        def setup(self, estimator, context): ...
+        def teardown(self, estimator, context): ...
+        def on_fit_task_begin(self, estimator, context): ...
+        def on_fit_task_end(self, estimator, context):
+            return True
+
+    X, y, _ = noisy(40_000, classes=8)
+    with pytest.warns(ConvergenceWarning, match="callback"):
+        SVC(C=100).set_callbacks(Stop()).fit(X, y)
+
+
+@posix_only
+@pytest.mark.parametrize("job", ["binary", "multiclass", "predict"])
+def test_ctrl_c_leaves_no_thread_and_no_half_fit(job):
+    X, y, _ = noisy(300_000, 20, classes=4 if job == "multiclass" else 2, noise=3)
+    model = SVC(C=100, n_jobs=3).fit(X[:6000], y[:6000])
+    expected, threads, pools = model.predict(X[:50]), threading.active_count(), threadpool_info()
+    timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        timer.start()
+        model.decision_function(np.tile(X, (4, 1))) if job == "predict" else model.fit(X, y)
+    timer.join()
+    assert threading.active_count() == threads
+    assert threadpool_info() == pools
+    assert_array_equal(model.predict(X[:50]), expected)
+
+
+def test_an_error_in_one_pair_ends_the_others():
+    X, y, _ = noisy(3000, classes=4, noise=1)
+    threads = threading.active_count()
+    with pytest.raises(ValueError, match="hard margin"):
+        SVC(kernel="linear", C=np.inf, n_jobs=3).fit(X, y)
+    assert threading.active_count() == threads
+
+
+@pytest.mark.parametrize(
+    ("model", "n", "d", "classes"),
+    [
+        (SVC(probability=True, random_state=0), 7000, 5, 2),
+        (SVC(), 6000, 5, 5),
+        (SVC(), 2000, 150, 4),
+        (SVC(multi_class="ovr", cache_size=5), 2000, 150, 3),
+        (SVR(), 4000, 150, 2),
+        (SVC(), 3000, "sparse", 3),
+    ],
+    ids=repr,
+)
+def test_results_do_not_depend_on_the_thread_count(model, n, d, classes):
+    X, y, _ = noisy(n, 700 if d == "sparse" else d, classes)
+    if d == "sparse":
+        X = sparse.csr_array(X * (np.abs(X) > 2))
+    results = []
+    for n_jobs in (1, 2, 5):
+        model.set_params(n_jobs=n_jobs).fit(X, y)
+        extra = getattr(model, "probA_", [])
+        results.append(np.concatenate([output(model, X).ravel(), model.kkt_gap_, extra]))
+    assert_array_equal(results[0], results[1])
+    assert_array_equal(results[0], results[2])
+
+
+def default_threads():
+    with _threads.Workers(None):
+        return _threads._thread_count(None)
+
+
+def test_default_threads_respect_every_limit(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
+    with threadpool_limits(4):
+        assert default_threads() == 4
+        with threadpool_limits(2, "blas"):
+            assert default_threads() == 2
+        with threadpool_limits(3, "openmp"):
+            assert default_threads() == 3
+        in_threads = joblib.Parallel(2, backend="threading")
+        assert in_threads(joblib.delayed(default_threads)() for _ in range(2)) == [1, 1]
+        monkeypatch.setenv("OMP_NUM_THREADS", "1")
+        assert default_threads() == 1
+
+
+def test_joblib_workers_do_not_oversubscribe():
+    assert set(joblib.Parallel(-1)(joblib.delayed(default_threads)() for _ in range(4))) == {1}
+
+
+def fitted_margins(seed):
+    X, y, _ = noisy(3000, classes=3, seed=seed)
+    return SVC(n_jobs=2).fit(X, y).decision_function(X)
+
+
+def test_concurrent_fits_agree_and_restore_blas():
+    pools, expected = threadpool_info(), [fitted_margins(seed) for seed in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        assert_array_equal(list(pool.map(fitted_margins, range(4))), expected)
+    assert threadpool_info() == pools
+
+
+@posix_only
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_fit_after_a_fork_during_another_fit():
+    expected = fitted_margins(0)
+    with _threads.Workers(2) as workers:
+        workers.map(time.sleep, [0.01, 0.01])
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            assert_array_equal(pool.apply_async(fitted_margins, [0]).get(60), expected)
+
+
+@pytest.mark.parametrize("name", ["baseline", "avx2", "avx512"])
+def test_each_instruction_set(name):
+    if name not in usable_instruction_sets():
+        pytest.skip(f"this processor has no {name}")
+    here = os.path.dirname(__file__)
+    tests = [f"{here}/test_gram.py", f"{here}/test_optimality.py"]
+    command = [sys.executable, "-m", "pytest", "-qx", *tests, "-k", "gram or (true_one and SVR)"]
+    done = subprocess.run(
+        command, env={**os.environ, "SVMKIT_INSTRUCTION_SET": name}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout
+
+
+def test_large_sparse_input_stays_sparse():
+    X = sparse.random_array((4000, 200_000), density=2e-4, rng=0, format="csr")
+    tracemalloc.start()
+    SVC(cache_size=20).fit(X, np.arange(4000) % 2).predict(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100 << 20

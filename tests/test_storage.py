@@ -1,0 +1,82 @@
+"""Stored models open whole, now and in later releases."""
+
+import pickle
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+import skops.io
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from truth import noisy
+
+import svmkit
+from svmkit._estimators.lifecycle import FORMAT_VERSION
+
+GOLDEN = Path(__file__).parent / "golden"
+MODELS = {
+    "SVC": svmkit.SVC(probability=True, random_state=0),
+    "SVC-sparse-linear": svmkit.SVC(kernel="linear", multi_class="ovr"),
+    "NuSVC": svmkit.NuSVC(kernel="poly", coef0=1, multi_class="dag"),
+    "SVR": svmkit.SVR(kernel="linear"),
+    "NuSVR": svmkit.NuSVR(),
+    "OneClassSVM": svmkit.OneClassSVM(),
+}
+
+
+def fitted(name):
+    X, y, _ = noisy(30, classes=3, noise=0.1)
+    return MODELS[name].fit(sparse.csr_matrix(X) if "sparse" in name else X, y), X
+
+
+def outputs(model, X):
+    methods = "predict", "decision_function", "predict_proba"
+    return np.column_stack([getattr(model, name)(X) for name in methods if hasattr(model, name)])
+
+
+def through_pickle(model, path):
+    return pickle.loads(pickle.dumps(model))
+
+
+def through_memory_map(model, path):
+    joblib.dump(model, path)
+    return joblib.load(path, mmap_mode="r")
+
+
+def through_skops(model, path):
+    return skops.io.loads(skops.io.dumps(model), trusted=[type(model), sparse.csr_matrix])
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("store", [through_pickle, through_memory_map, through_skops])
+def test_round_trip(name, store, tmp_path):
+    model, X = fitted(name)
+    assert_array_equal(outputs(store(model, tmp_path / "model"), X), outputs(model, X))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("path", sorted(GOLDEN.glob("*.pickle")), ids=lambda path: path.stem)
+def test_golden_models_load_and_predict(path):
+    model, X, expected = pickle.loads(path.read_bytes())
+    assert_allclose(outputs(model, X), expected, atol=1e-10)
+    assert model.get_params().keys() == type(model)().get_params().keys()
+
+
+def test_every_estimator_has_a_golden_model_in_the_current_format():
+    estimators = [name for name in svmkit.__all__ if hasattr(getattr(svmkit, name), "fit")]
+    assert not [n for n in estimators if not (GOLDEN / f"{n}.v{FORMAT_VERSION}.pickle").exists()]
+
+
+def test_a_later_format_is_refused():
+    model = pickle.loads(pickle.dumps(fitted("SVR")[0]))
+    model._format_version = FORMAT_VERSION + 1
+    with pytest.raises(ValueError, match="Upgrade"):
+        pickle.loads(pickle.dumps(model))
+
+
+if __name__ == "__main__":  # adds the golden models that are missing; never rewrites one
+    for name in MODELS:
+        if not (path := GOLDEN / f"{name}.v{FORMAT_VERSION}.pickle").exists():
+            model, X = fitted(name)
+            path.write_bytes(pickle.dumps((model, X, outputs(model, X)), protocol=4))
