@@ -53,6 +53,7 @@ NON_NEGATIVE = number(lambda value: 0 <= value < math.inf, "a finite number of a
 
 COMMON_RULES = {
     "tol": POSITIVE,
+    "warm_start": BOOLEAN,
     "verbose": BOOLEAN | integer(0),
     "max_time": POSITIVE_OR_INFINITE | NONE,
     "n_jobs": Rule(lambda n: isinstance(n, Integral) and n != 0, "an integer other than 0") | NONE,
@@ -70,12 +71,12 @@ COMMON_RULES = {
 }
 
 
-def check_parameters(estimator: object, rules: Mapping[str, Rule]) -> None:
-    """Raise for the first of the estimator's parameters that breaks its rule."""
-    for name, value in vars(estimator).items():
+def check_values(owner: str, values: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
+    """Raise for the first of the parameters that breaks its rule."""
+    for name, value in values.items():
         if name in rules and not rules[name].accepts(value):
             raise ValueError(
-                f"The {name!r} parameter of {type(estimator).__name__} must be "
+                f"The {name!r} parameter of {owner} must be "
                 f"{rules[name].wording}. Got {value!r} instead."
             )
 

@@ -56,11 +56,33 @@ break_ties : bool, default=False
     Break ties in the "ovo" votes by the summed margins, not in favour of the first class.
 random_state : int or RandomState, default=None
     Assigns rows to folds when ``probability=True``. Nothing else is random.""",
-    "classifier_attributes": """\
+    "linear": """\
+fit_intercept : bool, default=True
+    Whether the model has a constant term.
+l1_ratio : float, default=0.5
+    For "elasticnet", the penalty is ``l1_ratio * sum|w| + (1 - l1_ratio) * |w|^2 / 2``.
+tol : float, default=1e-4
+    The largest duality gap, as a share of the objective. The objective is within that share of
+    its minimum.
+max_iter : int, default=1000
+    The most Newton steps and passes over the data, together, for each machine.
+warm_start : bool, default=False
+    Start from the last fit's weights, if they suit the data. The optimum is the same.
+dual : bool or "auto", default="auto"
+    Accepted for scikit-learn's sake. The solver is chosen from the shape of the problem.
+random_state : int or RandomState, default=None
+    Accepted for scikit-learn's sake. The result is the same on every run.""",
+    "linear_attributes": """\
+dual_gap_ : ndarray of shape (n_problems,)
+    For each problem solved, a bound on how far its objective is above the minimum.
+n_iter_ : int
+    The most iterations that a problem took.""",
+    "classes": """\
 classes_ : ndarray of shape (n_classes,)
     The class labels.
 class_weight_ : ndarray of shape (n_classes,)
-    The factor on each class's weights.
+    The factor on each class's weights.""",
+    "classifier_attributes": """\
 probA_, probB_ : ndarray of shape (n_machines,)
     Each machine's sigmoid, with LIBSVM's signs; empty unless ``probability=True``.""",
     "attributes": """\

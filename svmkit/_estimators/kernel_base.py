@@ -5,17 +5,15 @@ from __future__ import annotations
 import copy
 import math
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn import get_config
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmkit import _validation as rules
-from svmkit._estimators.lifecycle import Estimator
+from svmkit._estimators.lifecycle import Estimator, users_sparse
 from svmkit._gram.binding import Kernel, training_gram
 from svmkit._gram.layout import densified_if_cheap, variance
 from svmkit._gram.supplied import count, take
@@ -23,29 +21,12 @@ from svmkit._gram.vector import VectorGram, VectorKernel
 from svmkit._model.expansion import Expansion
 from svmkit._model.predictor import KernelPredictor, LinearPredictor, Predictor
 from svmkit._model.schemes import SCHEMES
-from svmkit._solver.problem import Settings, Status
+from svmkit._solver.problem import Settings
 from svmkit._threads import Workers
 from svmkit._training.formulations import Formulation
 from svmkit._training.progress import Progress
 from svmkit._training.runner import Runner, Trained
 from svmkit._typing import Floats, Indices, Matrix
-
-_WHY_UNFINISHED = {
-    Status.STEP_LIMIT: "reached max_iter={max_iter}. Raise it, or scale the features",
-    Status.TIME_LIMIT: "ran out of time (max_time={max_time}), or a callback stopped it",
-    Status.STALLED: (
-        "could not get closer in float64. Scale the features, lower C or raise tol; if you supply "
-        "the kernel, check that it is symmetric"
-    ),
-    Status.BOX_REDUCED: (
-        "was fitted with a smaller C, because float64 cannot hold the solution for the given one; "
-        "kkt_gap_ is that of the smaller C. Scale the features, or lower C"
-    ),
-    Status.NU_RAISED: (
-        "was fitted with a larger nu, because the classes overlap too much for nu={nu} to leave "
-        "any margin. Raise nu, or use a more flexible kernel"
-    ),
-}
 
 
 class KernelEstimator(Estimator):
@@ -77,27 +58,6 @@ class KernelEstimator(Estimator):
     shrinking: bool
     cache_size: float
     max_iter: int
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The training rows. For ``kernel="precomputed"``, their kernel matrix; for a callable
-            kernel, any sequence that it accepts.
-        y : array-like of shape (n_samples,)
-            Class labels or regression targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of k equals k copies of the row, and a weight of zero leaves it out.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator. If the fit fails or is interrupted, it stays as it was.
-        """
-        self._run_fit(X, y, sample_weight)
-        return self
 
     @property
     def coef_(self) -> Matrix:
@@ -184,13 +144,13 @@ class KernelEstimator(Estimator):
             if self.kernel == "linear":
                 self._publish_linear_weights(X, runner.gram)
             if sparse.issparse(X):
-                self.support_vectors_ = _users_sparse(self.support_vectors_)
-                self.dual_coef_ = _users_sparse(coef)
+                self.support_vectors_ = users_sparse(self.support_vectors_)
+                self.dual_coef_ = users_sparse(coef)
         runner.progress.say(
             f"done: gap {trained.gap.max():.2e}, {trained.steps.sum():,} steps, "
             f"{len(support):,} support vectors"
         )
-        return self._convergence_warning(trained)
+        return self._convergence_warning(trained.status, f"KKT gap {trained.gap.max():.1e}")
 
     def _publish_linear_weights(self, X: Matrix, gram: VectorGram) -> None:
         model, centre = self._expansion(), gram.layout.full_centre()
@@ -199,20 +159,7 @@ class KernelEstimator(Estimator):
         weights = model.linear_weights(centre)
         if centre is not None:
             self.intercept_ -= weights @ centre
-        self._coef = _users_sparse(weights) if sparse.issparse(X) else weights
-
-    def _convergence_warning(self, trained: Trained) -> Warning | None:
-        unfinished = trained.status[trained.status > 0]
-        if not len(unfinished):
-            return None
-        reasons = [_WHY_UNFINISHED[Status(status)] for status in np.unique(unfinished)]
-        which = f"{len(unfinished)} of {len(trained.status)} binary problems"
-        return ConvergenceWarning(
-            f"{type(self).__name__} did not converge in {which} (largest KKT gap "
-            f"{trained.gap.max():.1e}, tol={self.tol:g}). It "
-            + ". It also ".join(reasons).format_map(vars(self))
-            + "."
-        )
+        self._coef = users_sparse(weights) if sparse.issparse(X) else weights
 
     def _class_bounds(self) -> Indices | None:
         """The `class_bounds` of the model's `Expansion`."""
@@ -267,8 +214,3 @@ def _as_collection(X: Any) -> Any:
     if isinstance(X, str) or not hasattr(X, "__len__"):
         raise ValueError(f"X must be a sequence of samples, not a {type(X).__name__}.")
     return list(X)
-
-
-def _users_sparse(matrix: Matrix) -> Matrix:
-    wants_arrays = get_config().get("sparse_interface") == "sparray"
-    return (sparse.csr_array if wants_arrays else sparse.csr_matrix)(matrix)

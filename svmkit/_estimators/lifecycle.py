@@ -5,22 +5,41 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.callback import CallbackSupportMixin, with_callbacks
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from svmkit import _validation
+from svmkit._monitor import Status
 from svmkit._threads import Workers
 from svmkit._training.progress import Progress
-from svmkit._typing import Floats, Indices
+from svmkit._typing import Floats, Indices, Matrix
 
 #: Of the fitted attributes in a pickle. Raise it with every change to them, and migrate the old.
 FORMAT_VERSION = 1
 _CALLBACK_TICKS = 100
+_WHY_UNFINISHED = {
+    Status.STEP_LIMIT: "reached max_iter={max_iter}. Raise it, or scale the features",
+    Status.TIME_LIMIT: "ran out of time (max_time={max_time}), or a callback stopped it",
+    Status.STALLED: (
+        "could not get closer in float64. Scale the features, lower C or raise tol"
+    ),
+    Status.BOX_REDUCED: (
+        "was fitted with a smaller C, because float64 cannot hold the solution for the given one; "
+        "kkt_gap_ is that of the smaller C. Scale the features, or lower C"
+    ),
+    Status.NU_RAISED: (
+        "was fitted with a larger nu, because the classes overlap too much for nu={nu} to leave "
+        "any margin. Raise nu, or use a more flexible kernel"
+    ),
+}
 
 
 class Labels(NamedTuple):
@@ -37,6 +56,27 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
     n_jobs: int | None
     verbose: bool | int
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training rows. With ``kernel="precomputed"``, their kernel matrix; with a callable
+            kernel, any sequence that it accepts.
+        y : array-like of shape (n_samples,)
+            Class labels or regression targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of k equals k copies of the row, and a weight of zero leaves it out.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator. If the fit fails or is interrupted, it stays as it was.
+        """
+        self._run_fit(X, y, sample_weight)
+        return self
+
     def _store_parameters(self, arguments: dict[str, Any]) -> None:
         """Keep the arguments of `__init__`, given as its `locals()`, as attributes."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
@@ -47,7 +87,7 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
 
     @with_callbacks
     def _run_fit(self, X: Any, y: Any, sample_weight: Any) -> None:
-        _validation.check_parameters(self, self._rules)
+        _validation.check_values(type(self).__name__, vars(self), self._rules)
         root = self._init_callback_context(max_subtasks=_CALLBACK_TICKS)
         given = {"estimator": self, "X": X, "y": y, "metadata": {"sample_weight": sample_weight}}
         ticks = 0
@@ -102,6 +142,17 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
             raise ValueError(f"A classifier needs at least two classes, but {cause} {found} class.")
         return Labels(codes, weights, totals)
 
+    def _convergence_warning(self, status: np.ndarray, gap: str) -> Warning | None:
+        """Return the warning for binary problems that ended in these ways, if they need one."""
+        unfinished = status[status > 0]
+        if not len(unfinished):
+            return None
+        reasons = ". It also ".join(_WHY_UNFINISHED[Status(code)] for code in np.unique(unfinished))
+        return ConvergenceWarning(
+            f"{type(self).__name__} did not converge in {len(unfinished)} of {len(status)} "
+            f"problems (largest {gap}). It {reasons.format_map(vars(self))}."
+        )
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_format_version")
 
@@ -112,3 +163,9 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
                 f"formats up to {FORMAT_VERSION}. Upgrade svmkit to load it."
             )
         super().__setstate__(state)
+
+
+def users_sparse(matrix: Matrix) -> Matrix:
+    """Return CSR in the interface that scikit-learn is configured for."""
+    wants_arrays = get_config().get("sparse_interface") == "sparray"
+    return (sparse.csr_array if wants_arrays else sparse.csr_matrix)(matrix)

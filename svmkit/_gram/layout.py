@@ -28,7 +28,7 @@ def variance(X: Matrix, rows: Indices, weights: Floats) -> float:
     share = weights / (weights.sum() * X.shape[1])
     if sparse.issparse(X):
         mean = share @ (X @ np.ones(X.shape[1]))[rows]
-        return float(share @ _sparse_rows(X).squared_norms[rows] - mean * mean)
+        return float(share @ sparse_rows(X).squared_norms[rows] - mean * mean)
     first = float(X[rows[0], 0])
     mean = share @ np.einsum("ij->i", X, dtype=np.float64)[rows]
     spread = float(share @ RowSet.dense(X, np.full(X.shape[1], mean)).squared_norms[rows])
@@ -47,8 +47,8 @@ class Layout:
         self.n_features = self._given_features = X.shape[1]
         self.centre: Floats | None = None
         self.columns: Indices | None = None
-        count = min(_SAMPLE_ROWS, max(5, len(rows) // 16))
-        sample = X[rows[np.arange(count) * len(rows) // count]]
+        sample = sample_rows(X, rows)
+        count = sample.shape[0]
         self.from_sparse = sparse.issparse(X)
         if self.from_sparse:
             self.is_sparse, self.per_row = True, X.nnz / X.shape[0]
@@ -60,9 +60,9 @@ class Layout:
                 frequent = np.flatnonzero(np.bincount(sample.indices) > 0.9 * count)
                 if len(frequent):
                     self.centre = np.zeros(self.n_features)
-                    self.centre[frequent] = _median(sample[:, frequent].toarray())
+                    self.centre[frequent] = column_medians(sample[:, frequent].toarray())
             return
-        self.centre = _median(sample) if centred else np.zeros(self.n_features)
+        self.centre = column_medians(sample) if centred else np.zeros(self.n_features)
         self.is_sparse, self.per_row = False, self.n_features
         if len(rows) >= _SPARSE_FROM_ROWS and self.n_features >= _SPARSE_FROM_FEATURES:
             per_row = np.count_nonzero(sample != self.centre) / count
@@ -93,7 +93,7 @@ class Layout:
             ones = sparse.csr_array(np.ones((X.shape[0], 1)))
             X = X - ones @ sparse.csr_array(self.centre[None])
             X.sort_indices()
-        return _sparse_rows(X)
+        return sparse_rows(X)
 
     def _renumbered(self, X: Matrix) -> Matrix:
         """Keep the known columns. The others count only through their norm, in one last column."""
@@ -107,12 +107,17 @@ class Layout:
         return sparse.hstack([matrix, sparse.csr_array(rest[:, None])], format="csr")
 
 
-def _median(sample: Matrix) -> Floats:
+def sample_rows(X: Matrix, rows: Indices) -> Matrix:
+    count = min(_SAMPLE_ROWS, max(5, len(rows) // 16))
+    return X[rows[np.arange(count) * len(rows) // count]]
+
+
+def column_medians(sample: Matrix) -> Floats:
     """One of the values themselves, so that subtracting it leaves exact zeros."""
     return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
 
 
-def _sparse_rows(X: Matrix) -> RowSet:
+def sparse_rows(X: Matrix) -> RowSet:
     return RowSet.sparse(
         np.ascontiguousarray(X.data, np.float64),
         np.ascontiguousarray(X.indices, np.int32),

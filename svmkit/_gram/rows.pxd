@@ -6,7 +6,9 @@ cdef class RowSet:
     cdef object arrays
     cdef readonly object squared_norms
     cdef const double* norms
-    cdef readonly Py_ssize_t longest_row
+    cdef readonly Py_ssize_t longest_row, n_features
+    cdef readonly double per_row
+    cdef readonly bint is_sparse
 
 
 cdef double squared_distance(

@@ -6,6 +6,9 @@ from svmkit._typing import Floats, Indices, Reals
 class RowSet:
     squared_norms: Floats
     longest_row: int
+    n_features: int
+    per_row: float
+    is_sparse: bool
     @staticmethod
     def dense(matrix: Reals, centre: Floats) -> RowSet: ...
     @staticmethod

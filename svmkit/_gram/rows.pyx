@@ -70,6 +70,8 @@ def compress(RowSet dense):
 
 
 cdef measure(RowSet self, Py_ssize_t n):
+    self.n_features, self.is_sparse = self.rows.n_features, not self.rows.dense
+    self.per_row = self.rows.indptr[n] / <double>max(n, 1) if self.is_sparse else self.n_features
     self.squared_norms = np.empty(n)
     cdef double[::1] norms = self.squared_norms
     cdef double[::1] centred = np.empty(self.longest_row + 1)

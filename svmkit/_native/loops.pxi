@@ -32,6 +32,40 @@ cdef void gather(
             out[f * stride] = <real>((floats[f] - centre[f]) * scale)
 
 
+cdef double dot(const real* x, const double* centre, const double* w, Py_ssize_t d) noexcept nogil:
+    """Return the inner product of one dense row, centred, with w."""
+    cdef Py_ssize_t f, lane
+    cdef const double* end = centre + d - d % 32
+    cdef double[32] sums
+    cdef double total = 0
+    if d >= 32:
+        for lane in range(32):
+            sums[lane] = 0
+        while centre != end:
+            for lane in range(32):
+                sums[lane] += (x[lane] - centre[lane]) * w[lane]
+            x, centre, w = x + 32, centre + 32, w + 32
+        for lane in range(d % 32):
+            sums[lane] += (x[lane] - centre[lane]) * w[lane]
+        for lane in range(8):
+            sums[lane] = (sums[lane] + sums[lane + 8]) + (sums[lane + 16] + sums[lane + 24])
+        for lane in range(4):
+            total += sums[lane] + sums[lane + 4]
+        return total
+    for f in range(d):
+        total += (x[f] - centre[f]) * w[f]
+    return total
+
+
+cdef void axpy(
+    const real* x, const double* centre, double scale, double* w, Py_ssize_t d
+) noexcept nogil:
+    """Add a multiple of one dense row, centred, to w."""
+    cdef Py_ssize_t f
+    for f in range(d):
+        w[f] += scale * (x[f] - centre[f])
+
+
 cdef void combine(
     const real* panel, Py_ssize_t stride, const int32_t* slots, const real* weights,
     double scale, real* out, Py_ssize_t width,
@@ -213,6 +247,8 @@ cdef void describe(Loops* table, real epsilon) noexcept:
     table.roundoff = epsilon / 2
     # The casts only turn typed pointers into the table's void pointers.
     (<void**>&table.gather)[0] = <void*>gather[real]
+    (<void**>&table.dot)[0] = <void*>dot[real]
+    (<void**>&table.axpy)[0] = <void*>axpy[real]
     (<void**>&table.combine)[0] = <void*>combine[real]
     (<void**>&table.gaussian)[0] = <void*>gaussian[real]
     (<void**>&table.power)[0] = <void*>power[real]

@@ -31,6 +31,8 @@ ctypedef struct Loops:
     Py_ssize_t itemsize
     double roundoff
     void (*gather)(const Rows*, Py_ssize_t, double, void*, Py_ssize_t) noexcept nogil
+    double (*dot)(const void*, const double*, const double*, Py_ssize_t) noexcept nogil
+    void (*axpy)(const void*, const double*, double, double*, Py_ssize_t) noexcept nogil
     void (*combine)(
         const void*, Py_ssize_t, const int32_t*, const void*, double, void*, Py_ssize_t
     ) noexcept nogil

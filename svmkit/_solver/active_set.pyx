@@ -5,7 +5,8 @@ the *members* (the free variables) to their joint optimum, or until one meets a 
 then the worst violator joins. The count of steps hardly depends on C.
 
 Each group's sum is kept by its *anchor*, a member that absorbs the moves of the others. The
-Hessian of the others is held as R'R, and R is updated as they come and go.
+Hessian of the others is held as R'R, and R is updated as they come and go. Without
+`keeps_sums` there are no anchors, and the problem is a lasso.
 """
 
 from libc.float cimport DBL_EPSILON
@@ -31,7 +32,7 @@ cdef class ActiveSet:
     cdef Lines lines
     cdef Variables v
     cdef int count, capacity
-    cdef bint at_face_optimum
+    cdef bint at_face_optimum, keeps_sums
     cdef Py_ssize_t[2] anchors
     cdef Py_ssize_t[::1] members
     cdef double[:, ::1] factor  # factor[k] is column k of R
@@ -40,8 +41,8 @@ cdef class ActiveSet:
     cdef double[::1] bottom, top, offset
     cdef unsigned char[::1] is_member
 
-    def __init__(self, Variables variables, Lines lines):
-        self.v, self.lines = variables, lines
+    def __init__(self, Variables variables, Lines lines, bint keeps_sums=True):
+        self.v, self.lines, self.keeps_sums = variables, lines, keeps_sums
         self.capacity = self.v.size
         self.anchors[0] = self.anchors[1] = -1
         self.at_face_optimum = True
@@ -59,15 +60,22 @@ cdef class ActiveSet:
         cdef long steps = 0
         cdef double gap
         with nogil:
-            gap = self.v.find_gap()
+            gap = self.gap()
             while gap > goal and steps < limit and effort > 0:
                 if self.at_face_optimum or not self.count:
                     self.admit_worst()
                 self.newton_step()
                 steps += 1
                 effort -= (self.count + 20.0) * (self.v.size + 2 * self.count)
-                gap = self.v.find_gap()
+                gap = self.gap()
         return steps, gap
+
+    cdef double gap(self) noexcept nogil:
+        cdef double high, low
+        if self.keeps_sums:
+            return self.v.find_gap()
+        self.v.find_extremes(0, &high, &low)
+        return max(high, -low)
 
     cdef inline int group_of(self, Py_ssize_t i) noexcept nogil:
         return i >= self.v.split
@@ -76,8 +84,11 @@ cdef class ActiveSet:
         return <const double*>self.lines.get(i)
 
     cdef inline double residual(self, Py_ssize_t i) noexcept nogil:
-        cdef Py_ssize_t anchor = self.anchors[self.group_of(i)]
-        return (self.v.f[i] + self.offset[i]) - (self.v.f[anchor] + self.offset[anchor])
+        return (self.v.f[i] + self.offset[i]) - self.level(self.group_of(i))
+
+    cdef inline double level(self, int group) noexcept nogil:
+        cdef Py_ssize_t anchor = self.anchors[group]
+        return self.v.f[anchor] + self.offset[anchor] if self.keeps_sums else 0
 
     cdef void enrol(self, Py_ssize_t i, bint rising) noexcept nogil:
         self.is_member[i] = True
@@ -98,7 +109,7 @@ cdef class ActiveSet:
         for k in range(self.count):
             worst = max(worst, fabs(self.residual(self.members[k])))
         for g in range(2):
-            if self.anchors[g] < 0:
+            if self.keeps_sums and self.anchors[g] < 0:
                 self.v.find_extremes(g, &high, &low)
                 if not high > low:
                     continue
@@ -107,7 +118,7 @@ cdef class ActiveSet:
                     i += 1
                 self.anchors[g] = i
                 self.enrol(i, False)
-            level = self.v.f[self.anchors[g]] + self.offset[self.anchors[g]]
+            level = self.level(g)
             for i in range(self.v.boundary(g), self.v.boundary(g + 1)):
                 above = self.v.f[i] + rise_offset(self.v, i) - level
                 below = level - (self.v.f[i] + fall_offset(self.v, i))
@@ -120,20 +131,24 @@ cdef class ActiveSet:
     cdef void append(self, Py_ssize_t j) noexcept nogil:
         cdef Py_ssize_t k, i, other, anchor = self.anchors[self.group_of(j)]
         cdef const double* own = self.line(j)
-        cdef const double* anchored = self.line(anchor)
+        cdef const double* anchored
         cdef double* column = &self.factor[self.count, 0]
-        cdef double pivot = (own[j] - own[anchor]) + (anchored[anchor] - anchored[j])
+        cdef double pivot = own[j], size = fabs(own[j])
         for k in range(self.count):
-            i = self.members[k]
-            other = self.anchors[self.group_of(i)]
-            column[k] = (own[i] - anchored[i]) - (own[other] - anchored[other])
+            column[k] = own[self.members[k]]
+        if self.keeps_sums:
+            anchored = self.line(anchor)
+            pivot = (own[j] - own[anchor]) + (anchored[anchor] - anchored[j])
+            size += fabs(anchored[anchor])
+            for k in range(self.count):
+                i = self.members[k]
+                other = self.anchors[self.group_of(i)]
+                column[k] = (own[i] - anchored[i]) - (own[other] - anchored[other])
         self.solve(column, "T")
         for k in range(self.count):
             pivot -= column[k] * column[k]
         # With no curvature, or a negative one, the next step runs to a bound.
-        column[self.count] = sqrt(
-            max(pivot, 4 * DBL_EPSILON * (fabs(own[j]) + fabs(anchored[anchor])) + 1e-100)
-        )
+        column[self.count] = sqrt(max(pivot, 4 * DBL_EPSILON * size + 1e-100))
         self.members[self.count] = j
         self.count += 1
 
@@ -177,8 +192,10 @@ cdef class ActiveSet:
         for k in range(moving):
             i = self.members[k]
             room = ((self.top[i] if d[k] > 0 else self.bottom[i]) - b[i]) / d[k]
-            if d[k] and room <= size:
+            if d[k] and room <= size and room < INFINITY:
                 size, blocker = room, k
+        if size == INFINITY:  # rounding has hidden the curvature, and no bound is in the way
+            return
         for k in range(moving):
             i = self.members[k]
             b[i] = min(max(b[i] + size * d[k], self.bottom[i]), self.top[i])

@@ -15,10 +15,11 @@ import numpy as np
 
 from svmkit._gram.base import Gram
 from svmkit._gram.cache import RowCache
+from svmkit._monitor import Monitor, Status
 from svmkit._smo import WorkingSet
 from svmkit._solver.active_set import ActiveSet
 from svmkit._solver.precision import Ledger, Patience
-from svmkit._solver.problem import Monitor, Settings, Status
+from svmkit._solver.problem import Settings
 from svmkit._solver.selection import choose_working_set
 from svmkit._solver.variables import Variables
 from svmkit._typing import Floats, Indices

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import IntEnum
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
+from svmkit._monitor import Status
 from svmkit._solver.variables import Variables
 from svmkit._typing import Floats, Indices
 
@@ -30,16 +30,6 @@ class Problem:
     #: The size of the scores that make up the model. Where it is under 1, `tol` shrinks with it.
     #: A function if the solution decides it.
     unit: float | Callable[[Variables], float] = 1.0
-
-
-class Status(IntEnum):
-    CONVERGED = 0
-    STEP_LIMIT = 1
-    TIME_LIMIT = 2
-    STALLED = 3
-    # Converged, but on a neighbouring problem that the caller chose in place of the given one.
-    BOX_REDUCED = 4
-    NU_RAISED = 5
 
 
 @dataclass(slots=True)
@@ -64,14 +54,6 @@ class Settings(NamedTuple):
     shrinking: bool
     cache_bytes: int
     max_steps: int  # -1 for no limit
-
-
-class Monitor(Protocol):
-    def report(self, gap: float, goal: float, steps: int) -> bool:
-        """Take note of progress, and return whether time is up. May raise to end the fit."""
-
-    def preliminary(self) -> Monitor:
-        """Return the monitor for a rough first solve, whose gap is not this problem's."""
 
 
 class PrecisionLost(ArithmeticError):

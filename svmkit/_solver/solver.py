@@ -8,10 +8,11 @@ import numpy as np
 
 from svmkit._gram.base import Gram
 from svmkit._gram.cache import RowCache
+from svmkit._monitor import Monitor, Status
 from svmkit._solver import sketch
 from svmkit._solver.descent import Descent, complement, working_sizes
 from svmkit._solver.precision import Ledger, NeedsDouble
-from svmkit._solver.problem import Monitor, PrecisionLost, Problem, Settings, Solution, Status
+from svmkit._solver.problem import PrecisionLost, Problem, Settings, Solution
 from svmkit._solver.variables import Variables
 from svmkit._typing import Floats, Indices
 

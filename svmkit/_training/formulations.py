@@ -9,7 +9,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from svmkit._solver.problem import Monitor, PrecisionLost, Problem, Solution, Status
+from svmkit._monitor import Monitor, Status
+from svmkit._solver.problem import PrecisionLost, Problem, Solution
 from svmkit._solver.solver import Solver
 from svmkit._solver.variables import Variables
 from svmkit._typing import Floats, Indices

@@ -20,10 +20,10 @@ def physical_memory() -> float:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
-def check_machines_fit(scheme: Scheme, n_rows: int, weights_per_machine: int) -> None:
-    """Raise unless the machines' coefficients, and linear weights if any, fit in memory."""
+def check_machines_fit(scheme: Scheme, n_rows: int, weights_per_machine: int, lines: int) -> None:
+    """Raise unless the machines' weights, and `lines` of coefficients for each row, fit in memory."""
     k, machines = scheme.n_classes, scheme.n_machines
-    size = 8 * (2 * k * n_rows + machines * (weights_per_machine + 12))
+    size = 8 * (2 * lines * n_rows + machines * (weights_per_machine + 12))
     if machines > MOST_MACHINES or size > physical_memory():
         raise ValueError(
             f"y has {k:,} classes in {n_rows:,} rows, which needs {machines:,} machines and "

@@ -9,7 +9,8 @@ import numpy as np
 from svmkit._gram.base import Gram
 from svmkit._gram.held import ClassBlocks, held_if_worthwhile
 from svmkit._model.schemes import Scheme
-from svmkit._solver.problem import Settings, Solution, Status
+from svmkit._monitor import Status
+from svmkit._solver.problem import Settings, Solution
 from svmkit._solver.solver import Solver, cache_bytes, working_bytes
 from svmkit._training import calibration
 from svmkit._training.calibration import N_FOLDS

@@ -1,0 +1,101 @@
+"""What the linear estimators share: weights, an intercept, and predictions from them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from svmkit._estimators.lifecycle import Estimator, users_sparse
+from svmkit._model.predictor import LinearPredictor
+from svmkit._model.schemes import Scheme
+from svmkit._threads import Workers
+from svmkit._typing import Floats, Mask, Matrix
+
+
+class LinearEstimator(Estimator):
+    coef_: Matrix
+    intercept_: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _dense_coef(self) -> Floats:
+        return np.atleast_2d(self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_)
+
+    def _evaluate(self, X: Any, reduce: Callable[[Floats], np.ndarray]) -> np.ndarray:
+        X = self._validate(X, reset=False)
+        coef = self.coef_ if sparse.issparse(self.coef_) else np.atleast_2d(self.coef_)
+        intercept = np.broadcast_to(self.intercept_, coef.shape[0])
+        with Workers(self.n_jobs) as workers:
+            return LinearPredictor(coef, intercept, workers).evaluate(X, reduce)
+
+
+class LinearClassifier(ClassifierMixin, LinearEstimator):
+    """One machine for two classes, positive for the second; otherwise one per class."""
+
+    _present: Mask
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return ``X @ coef_.T + intercept_``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With two classes, one value that is positive for the second.
+        """
+        check_is_fitted(self)
+        scheme = Scheme("ovr", self._present)
+        return self._evaluate(X, scheme.scores if scheme.n_classes > 2 else lambda z: z[0])
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the class of each row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from ``classes_``.
+        """
+        check_is_fitted(self)
+        return self.classes_.take(self._evaluate(X, Scheme("ovr", self._present).labels))
+
+    def sparsify(self) -> Self:
+        """Store ``coef_`` as a sparse matrix, which saves memory if most of it is zero.
+
+        Returns
+        -------
+        self : object
+            The estimator.
+        """
+        check_is_fitted(self)
+        self.coef_ = users_sparse(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Store ``coef_`` as an array again.
+
+        Returns
+        -------
+        self : object
+            The estimator.
+        """
+        check_is_fitted(self)
+        self.coef_ = self._dense_coef()
+        return self

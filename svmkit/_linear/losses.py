@@ -1,0 +1,183 @@
+"""Losses of the outputs z, which have one line per output and one column per row.
+
+Each loss is a maximum over *duals* beta, which at the optimum are minus its slope. A loss with
+kinks is smoothed by holding beta near an *anchor*; moving the anchor to the last duals and solving
+again (the method of multipliers) converges to the optimum of the loss itself.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from svmkit._gram.features import Features
+from svmkit._linear import coordinate, pointwise
+from svmkit._typing import Floats, Indices, Mask
+
+
+class Values(NamedTuple):
+    """The loss at z; and, for duals scaled by s, the dual objective's s * linear - s^2 * quadratic."""
+
+    loss: float
+    linear: float
+    quadratic: float
+
+
+class Smooth(ABC):
+    """A differentiable loss.
+
+    Row i's second derivative is stiffness[i] * diag(m), where m flags its curved outputs; if the
+    outputs are coupled, less stiffness[i] * m m' / sum(m).
+    """
+
+    stiffness: Floats
+
+    @abstractmethod
+    def duals(self, z: Floats) -> tuple[Floats, Mask]:
+        """Return minus the gradient, and which outputs are curved."""
+
+    def slope(self, z: Floats, direction: Floats, size: float) -> float:
+        """Return the derivative along `direction`, at z + size * direction."""
+        return -float(np.vdot(self.duals(z + size * direction)[0], direction))
+
+
+class Loss(ABC):
+    cost: Floats  # of each row, above zero
+    n_outputs: int
+    has_kinks: bool
+    unit: float  # the size of the errors that the loss is about
+
+    @abstractmethod
+    def values(self, z: Floats, beta: Floats) -> Values: ...
+
+    @abstractmethod
+    def smoothed(self, width: float, anchor: Floats) -> Smooth:
+        """Return the loss with each kink rounded over a range `width` of z."""
+
+    @abstractmethod
+    def distance_to_kink(self, z: Floats) -> Floats:
+        """Return how far each row's outputs are from where its loss is curved."""
+
+    @abstractmethod
+    def take(self, rows: Indices, factor: float = 1) -> Self:
+        """Return the loss of these rows, times `factor`."""
+
+    @abstractmethod
+    def sweeper(self, features: Features, beta: Floats, w: Floats) -> coordinate.Sweeper:
+        """Return dual coordinate descent under the penalty |w|^2 / 2."""
+
+
+@dataclass
+class ScalarLoss(Loss):
+    """cost * e or cost * e^2, where e is how far z is from `target`, less `epsilon`.
+
+    Only z below the target counts unless lower < 0, and only z above it unless upper > 0.
+    """
+
+    target: Floats
+    cost: Floats
+    lower: Floats
+    upper: Floats
+    epsilon: float
+    squared: bool
+    unit: float
+    n_outputs = 1
+
+    @classmethod
+    def hinge(cls, y: Floats, cost: Floats, squared: bool) -> ScalarLoss:
+        box = y * (np.inf if squared else cost)
+        return cls(y, cost, np.minimum(box, 0), np.maximum(box, 0), 0, squared, 1)
+
+    @classmethod
+    def tube(cls, y: Floats, cost: Floats, epsilon: float, squared: bool) -> ScalarLoss:
+        box = np.full(len(y), np.inf) if squared else cost
+        return cls(y, cost, -box, box, epsilon, squared, float(np.abs(y).mean()) or 1)
+
+    @property
+    def has_kinks(self) -> bool:  # type: ignore[override]
+        return not self.squared
+
+    def values(self, z: Floats, beta: Floats) -> Values:
+        arrays = self.target, self.cost, self.lower, self.upper
+        return Values(*pointwise.scalar_values(z[0], *arrays, self.epsilon, self.squared, beta[0]))
+
+    def smoothed(self, width: float, anchor: Floats) -> Smooth:
+        if self.squared:
+            return _SmoothScalar(self, self.target, 2 * self.cost)
+        stiffness = self.cost / width
+        return _SmoothScalar(self, self.target + anchor[0] / stiffness, stiffness)
+
+    def distance_to_kink(self, z: Floats) -> Floats:
+        error = self.target - z[0]
+        if self.squared:
+            below = np.where(self.upper > 0, error, -np.inf)
+            above = np.where(self.lower < 0, -error, -np.inf)
+            return np.maximum(self.epsilon - np.maximum(below, above), 0)
+        return np.abs(np.abs(error) - self.epsilon)
+
+    def take(self, rows: Indices, factor: float = 1) -> Self:
+        cost, lower, upper = (factor * line[rows] for line in (self.cost, self.lower, self.upper))
+        return replace(self, target=self.target[rows], cost=cost, lower=lower, upper=upper)
+
+    def sweeper(self, features: Features, beta: Floats, w: Floats) -> coordinate.Sweeper:
+        ridge = 0.5 / self.cost if self.squared else 0.0
+        bounds = self.lower, self.upper
+        return coordinate.Box(features, beta, w, self.target, *bounds, ridge, self.epsilon)
+
+
+class _SmoothScalar(Smooth):
+    def __init__(self, loss: ScalarLoss, target: Floats, stiffness: Floats) -> None:
+        self.stiffness = stiffness
+        self._shape = target, stiffness, loss.lower, loss.upper, loss.epsilon
+
+    def duals(self, z: Floats) -> tuple[Floats, Mask]:
+        return pointwise.scalar_duals(z[0], *self._shape)
+
+    def slope(self, z: Floats, direction: Floats, size: float) -> float:
+        return pointwise.scalar_slope(z[0], *self._shape, direction[0], size)
+
+
+@dataclass
+class CrammerSinger(Loss):
+    """cost * max(0, 1 + the highest output of another class - the output of the row's own)."""
+
+    labels: Indices
+    cost: Floats
+    n_outputs: int
+    has_kinks = True
+    unit = 1.0
+
+    def _threats(self, z: Floats) -> Floats:
+        own = self.labels, np.arange(len(self.labels))
+        threats = z + (1 - z[own])
+        threats[own] = 0
+        return threats
+
+    def values(self, z: Floats, beta: Floats) -> Values:
+        own = beta[self.labels, np.arange(len(self.labels))]
+        return Values(float(self.cost @ self._threats(z).max(axis=0)), float(own.sum()), 0)
+
+    def smoothed(self, width: float, anchor: Floats) -> Smooth:
+        return _SmoothSimplex(self, width, anchor)
+
+    def distance_to_kink(self, z: Floats) -> Floats:
+        second, first = np.partition(self._threats(z), -2, axis=0)[-2:]
+        return first - second
+
+    def take(self, rows: Indices, factor: float = 1) -> Self:
+        return replace(self, labels=self.labels[rows], cost=factor * self.cost[rows])
+
+    def sweeper(self, features: Features, beta: Floats, w: Floats) -> coordinate.Sweeper:
+        return coordinate.Simplex(features, beta, w, self.labels, self.cost)
+
+
+class _SmoothSimplex(Smooth):
+    def __init__(self, loss: CrammerSinger, width: float, anchor: Floats) -> None:
+        self.stiffness = loss.cost / width
+        self._shape = loss.labels, loss.cost, anchor, width
+
+    def duals(self, z: Floats) -> tuple[Floats, Mask]:
+        return pointwise.simplex_duals(z, *self._shape)

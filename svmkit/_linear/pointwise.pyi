@@ -1,0 +1,28 @@
+from svmkit._typing import Floats, Indices, Mask
+
+def scalar_duals(
+    z: Floats, target: Floats, stiffness: Floats, lower: Floats, upper: Floats, epsilon: float
+) -> tuple[Floats, Mask]: ...
+def scalar_slope(
+    z: Floats,
+    target: Floats,
+    stiffness: Floats,
+    lower: Floats,
+    upper: Floats,
+    epsilon: float,
+    direction: Floats,
+    size: float,
+) -> float: ...
+def scalar_values(
+    z: Floats,
+    target: Floats,
+    cost: Floats,
+    lower: Floats,
+    upper: Floats,
+    epsilon: float,
+    squared: bool,
+    beta: Floats,
+) -> tuple[float, float, float]: ...
+def simplex_duals(
+    z: Floats, labels: Indices, cost: Floats, anchor: Floats, width: float
+) -> tuple[Floats, Mask]: ...

@@ -1,0 +1,100 @@
+"""The losses, row by row. `losses.py` states them."""
+
+from libc.math cimport INFINITY, fabs
+
+import numpy as np
+
+
+def scalar_duals(
+    const double[::1] z, const double[::1] target, const double[::1] stiffness,
+    const double[::1] lower, const double[::1] upper, double epsilon,
+):
+    """Return minus the smooth loss's slope at z, and where its curvature is not zero."""
+    duals, curved = np.empty((1, z.shape[0])), np.empty((1, z.shape[0]), np.uint8)
+    cdef double[::1] beta = duals[0]
+    cdef unsigned char[::1] flags = curved[0]
+    cdef double pull
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(z.shape[0]):
+            pull = stiffness[i] * shrunk(target[i] - z[i], epsilon)
+            beta[i] = min(max(pull, lower[i]), upper[i])
+            flags[i] = (lower[i] < pull) & (pull < upper[i]) & (fabs(target[i] - z[i]) >= epsilon)
+    return duals, curved.view(bool)
+
+
+def scalar_slope(
+    const double[::1] z, const double[::1] target, const double[::1] stiffness,
+    const double[::1] lower, const double[::1] upper, double epsilon, const double[::1] direction,
+    double size,
+):
+    """Return the smooth loss's derivative along `direction`, at z + size * direction."""
+    cdef double total = 0, pull
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(z.shape[0]):
+            pull = stiffness[i] * shrunk(target[i] - z[i] - size * direction[i], epsilon)
+            total -= direction[i] * min(max(pull, lower[i]), upper[i])
+    return total
+
+
+def scalar_values(
+    const double[::1] z, const double[::1] target, const double[::1] cost,
+    const double[::1] lower, const double[::1] upper, double epsilon, bint squared,
+    const double[::1] beta,
+):
+    """Return the loss at z, and the linear and the quadratic part of the dual's at beta."""
+    cdef double loss = 0, linear = 0, quadratic = 0, error
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(z.shape[0]):
+            error = shrunk(target[i] - z[i], epsilon)
+            error = max(error * (upper[i] > 0), -error * (lower[i] < 0))
+            loss += cost[i] * error * (error if squared else 1)
+            linear += beta[i] * target[i] - epsilon * fabs(beta[i])
+            if squared:
+                quadratic += beta[i] * beta[i] / (4 * cost[i])
+    return loss, linear, quadratic
+
+
+cdef void project_on_simplex(double* values, Py_ssize_t k) noexcept nogil:
+    """Michelot's method: raise a threshold until the values above it exceed it by 1 in all."""
+    cdef double top = -INFINITY, threshold = -1, total
+    cdef Py_ssize_t c, count, previous = k + 1
+    for c in range(k):
+        top = max(top, values[c])
+    for c in range(k):
+        values[c] -= top
+    while True:
+        total, count = -1, 0
+        for c in range(k):
+            total += values[c] if values[c] > threshold else 0
+            count += values[c] > threshold
+        if not 0 < count < previous:
+            break
+        threshold, previous = total / count, count
+    for c in range(k):
+        values[c] = max(values[c] - threshold, 0)
+
+
+def simplex_duals(
+    const double[:, ::1] z, const Py_ssize_t[::1] labels, const double[::1] cost,
+    const double[:, ::1] anchor, double width,
+):
+    """Return minus the smoothed Crammer-Singer loss's gradient, and the classes that share it."""
+    duals, curved = np.empty_like(z), np.empty(np.shape(z), np.uint8)
+    cdef double[:, ::1] beta = duals
+    cdef unsigned char[:, ::1] flags = curved
+    cdef double[::1] blame = np.empty(z.shape[0])
+    cdef Py_ssize_t i, c, k = z.shape[0]
+    cdef bint own
+    with nogil:
+        for i in range(z.shape[1]):
+            for c in range(k):
+                own = c == labels[i]
+                blame[c] = own - anchor[c, i] / cost[i] + (z[c, i] - own) / width
+            project_on_simplex(&blame[0], k)
+            for c in range(k):
+                beta[c, i] = cost[i] * ((c == labels[i]) - blame[c])
+                flags[c, i] = 0 < blame[c] < 1
+    return duals, curved.view(bool)

@@ -1,0 +1,122 @@
+"""Chooses how to solve a linear problem from its shape."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmkit._gram.features import Features
+from svmkit._linear import newton
+from svmkit._linear.newton import Point
+from svmkit._linear.problem import LinearProblem, Run
+from svmkit._linear.steps import LARGEST_DIRECT
+from svmkit._monitor import Monitor, Status
+from svmkit._typing import Floats
+
+# A small problem is solved to rounding: it costs next to nothing, and weights equal repetition.
+_POLISH_UP_TO_ENTRIES, _POLISHED = 20_000, 1e-14
+_LEAST_EPOCHS, _MOST_EPOCHS = 30, 200
+_OPERATIONS_PER_CALL = 2e7
+_SUBSAMPLE_STRIDE, _SUBSAMPLE_ROWS_PER_WEIGHT, _SUBSAMPLE_FROM = 8, 100, 10_000
+
+
+@dataclass
+class LinearSolution:
+    w: Floats
+    beta: Floats
+    gap: float
+    iterations: int
+    status: Status
+
+
+def solve(
+    problem: LinearProblem, tol: float, max_iter: int, monitor: Monitor, start: Floats | None = None
+) -> LinearSolution:
+    """Minimise until the duality gap is at most `tol` times the objective."""
+    design, loss = problem.design, problem.loss
+    is_small = design.n_rows * design.width <= _POLISH_UP_TO_ENTRIES
+    run = Run(min(tol, _POLISHED) if is_small else tol, max_iter, monitor)
+    w = np.zeros((loss.n_outputs, design.width)) if start is None else start
+    point = Point(w, np.zeros((loss.n_outputs, design.n_rows)), loss.unit)
+    epochs = 0 if is_small or problem.penalty.l1 else _epochs_worth_trying(problem)
+    if start is not None:
+        point = _warm(problem, start, run)
+    if epochs >= _LEAST_EPOCHS and not run.gap <= run.goal:
+        point = _coordinate_descent(problem, point, run, min(epochs, max_iter / 2))
+    elif start is None:
+        point = _from_subsample(problem, point, run)
+    if not run.gap <= run.goal < math.inf:
+        point = newton.minimise(problem, point, run)
+    status = Status.CONVERGED if run.gap <= tol * abs(run.objective) else run.stop
+    return LinearSolution(point.w, point.beta, run.gap, run.iterations, status or Status.CONVERGED)
+
+
+def _warm(problem: LinearProblem, w: Floats, run: Run) -> Point:
+    """Return a start from weights that may or may not suit this problem."""
+    loss, z = problem.loss, problem.design.times(w)
+    zeros = np.zeros_like(z)
+    if not problem.penalty.value(w) + loss.values(z, zeros).loss <= loss.values(zeros, zeros).loss:
+        return Point(0 * w, zeros, loss.unit)
+    width = loss.unit / 25
+    beta = loss.smoothed(width, zeros).duals(z)[0]
+    run.observe(problem.certificate(w, z, beta, problem.pull(beta)))
+    return Point(w, beta, width)
+
+
+def _from_subsample(problem: LinearProblem, point: Point, run: Run) -> Point:
+    """Start tall problems from the weights for every few rows."""
+    n = problem.design.n_rows
+    if n < max(_SUBSAMPLE_FROM, _SUBSAMPLE_ROWS_PER_WEIGHT * point.w.size) or problem.tilt.any():
+        return point
+    small = problem.take(np.arange(0, n, _SUBSAMPLE_STRIDE), _SUBSAMPLE_STRIDE)
+    tol = max(run.tol, 4 * point.w.size / n)  # a subsample is no closer than that anyway
+    rough = Run(tol, run.max_iter // 2, run.monitor.preliminary())
+    first = Point(point.w, point.beta[:, ::_SUBSAMPLE_STRIDE].copy(), point.width)
+    w, _, width = newton.minimise(small, _from_subsample(small, first, rough), rough)
+    run.iterations = rough.iterations
+    return Point(w, point.beta, width)
+
+
+def _epochs_worth_trying(problem: LinearProblem) -> float:
+    """Coordinate descent may be quick or endless, so it gets a part of what Newton would cost."""
+    design, k = problem.design, problem.loss.n_outputs
+    if k * design.width > LARGEST_DIRECT:
+        return _MOST_EPOCHS
+    epoch = k * design.n_rows * design.per_row
+    hessians = k * design.n_rows * min(design.per_row**2, design.width**2 / 8)
+    factorisations = (40 if problem.loss.has_kinks else 10) * (k * design.width) ** 3 / 30
+    return min((hessians + factorisations) / epoch / 2, _MOST_EPOCHS)
+
+
+def _coordinate_descent(problem: LinearProblem, point: Point, run: Run, epochs: float) -> Point:
+    """Descend on the dual for this many passes' worth of work, checking the gap now and then."""
+    design, loss, penalty = problem.design, problem.loss, problem.penalty
+    features, beta = design.features, point.beta
+    is_free = penalty.size < design.width
+    # A free intercept is penalised for leaving its last value, which it then follows.
+    reach = math.sqrt(design.squared_norms().mean() or 1) if is_free else 1
+    features = Features(features.source, features.members, reach * features.bias, features.n_intercepts, 0)
+    scale = np.ones(design.width)
+    scale[penalty.size :] = reach
+    w = problem.pull(beta) if beta.any() else np.zeros_like(point.w)
+    w[:, penalty.size :] = point.w[:, penalty.size :] / reach
+    sweeper = loss.sweeper(features, beta, w)
+    per_call = design.n_rows if is_free else int(_OPERATIONS_PER_CALL / (design.per_row * len(w)))
+    passes, goal = 0.0, 3 * math.sqrt(run.tol) * loss.unit
+    while passes < epochs and not run.must_stop():
+        visits, violation = sweeper.sweep(goal, 1 + min(per_call, int((epochs - passes) * design.n_rows)))
+        passes += visits / design.n_rows
+        run.iterations = math.ceil(passes)
+        if is_free:
+            w[:, -1] += reach * beta.sum(axis=1)
+        if violation <= goal:
+            actual = w * scale
+            run.observe(problem.certificate(actual, design.times(actual), beta, problem.pull(beta)))
+            if run.gap <= run.goal:
+                break
+            goal *= min(max(math.sqrt(run.goal / run.gap), 0.1), 0.5)
+            passes += 1
+            sweeper.wake_all()
+    return Point(w * scale, beta, loss.unit / 5)

@@ -1,0 +1,203 @@
+"""Newton steps: the minimum of the quadratic model of a smooth loss, plus the penalty."""
+
+from __future__ import annotations
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from svmkit._gram.design import Design
+from svmkit._gram.lines import ReadyLines
+from svmkit._linear import coordinate
+from svmkit._linear.penalty import Penalty
+from svmkit._solver.active_set import ActiveSet
+from svmkit._solver.variables import Variables
+from svmkit._typing import Floats, Indices, Mask, Matrix
+
+LARGEST_DIRECT = 2000  # weights for which the Hessian is formed and factorised
+_LASSO_SWEEPS, _SMALL_LASSO = 60, 100
+
+
+class Stepper:
+    """Steps for one design. The Hessian is kept, and updated for the rows that changed."""
+
+    def __init__(self, design: Design, penalty: Penalty) -> None:
+        self.design, self.penalty = design, penalty
+        self._ridge = penalty.curvature(design.width)
+        self._hessian: Floats | None = None
+        self._weights = np.zeros(0)
+        self._sizes: Floats | None = None
+
+    def step(
+        self, w: Floats, pull: Floats, stiffness: Floats, curved: Mask, damping: float, rough: float
+    ) -> Floats:
+        """Return the step from w.
+
+        `damping` adds that share of an average row's curvature to every weight. Iterative methods
+        leave a share `rough` of the gradient.
+        """
+        descent = pull - self._ridge * w
+        ridge = self._ridge + damping * float(stiffness.mean()) * self._feature_sizes()
+        if self.penalty.l1:
+            return self._lasso_step(w[0], descent[0], stiffness * curved[0], ridge, rough)[None]
+        if w.size > LARGEST_DIRECT:
+            return _conjugate_gradients(self.design, descent, stiffness, curved, ridge, rough)
+        if len(w) == 1:
+            hessian = self._scalar_hessian(stiffness * curved[0]).copy()
+        else:
+            hessian = _coupled_hessian(self.design, stiffness, curved)
+        return _solve(hessian, np.tile(ridge, len(w)), descent.ravel()).reshape(w.shape)
+
+    def _feature_sizes(self) -> Floats:
+        """The mean square of each column, roughly; a column that seems empty gets the least."""
+        if self._sizes is None:
+            sample = self.design.take(np.arange(0, self.design.n_rows, self.design.n_rows // 2000 + 1))
+            sizes = sample.squares(np.full(sample.n_rows, 1 / sample.n_rows))
+            self._sizes = np.maximum(sizes, sizes[sizes > 0].min(initial=1))
+        return self._sizes
+
+    def _scalar_hessian(self, weights: Floats) -> Floats:
+        change = weights if self._hessian is None else weights - self._weights
+        if self._hessian is None or 2 * np.count_nonzero(change) > np.count_nonzero(weights):
+            self._hessian = self.design.outer(weights)
+        else:
+            self._hessian += self.design.outer(change)
+        self._weights = weights
+        return self._hessian
+
+    def _lasso_step(
+        self, w: Floats, descent: Floats, weights: Floats, ridge: Floats, rough: float
+    ) -> Floats:
+        """Solve the model for the weights in use and the features that most want to join."""
+        l1 = np.where(np.arange(len(w)) < self.penalty.size, self.penalty.l1, 0)
+        excess = np.where(w == 0, np.abs(descent) - l1, np.abs(descent - np.sign(w) * l1))
+        in_play = (w != 0) | (l1 == 0)
+        urgency = np.where(in_play, np.inf, excess / np.sqrt(self._feature_sizes()))
+        chosen, room = np.flatnonzero(urgency > 0), 2 * np.count_nonzero(in_play) + 20
+        if len(chosen) > room:
+            chosen = np.sort(chosen[np.argpartition(-urgency[chosen], room)[:room]])
+        step = np.zeros(len(w))
+        if not len(chosen):
+            return step
+        model = w[chosen], descent[chosen], ridge[chosen], l1[chosen]
+        if len(w) <= LARGEST_DIRECT and (len(w) <= _SMALL_LASSO or 3 * len(chosen) > len(w)):
+            hessian = self._scalar_hessian(weights)[np.ix_(chosen, chosen)]
+        else:
+            rows = np.flatnonzero(weights)
+            block = self.design.take(rows).columns(chosen)
+            if len(chosen) > _SMALL_LASSO:
+                goal = rough * excess[chosen].max()
+                step[chosen], solved = self._lasso_by_sweeps(block, weights[rows], *model, goal)
+                if solved or len(chosen) > LARGEST_DIRECT:
+                    return step
+            hessian = np.zeros((len(chosen),) * 2)
+            if len(rows):
+                part = Design.of(block, np.arange(len(rows)), 0, self.design.workers)
+                hessian = part.outer(weights[rows])
+        step[chosen] = self._lasso_by_active_set(hessian, *model)
+        return step
+
+    def _lasso_by_sweeps(
+        self,
+        block: Matrix,
+        weights: Floats,
+        w: Floats,
+        descent: Floats,
+        ridge: Floats,
+        l1: Floats,
+        goal: float,
+    ) -> tuple[Floats, bool]:
+        # One empty sample keeps the design from having no columns.
+        scaled = sparse.diags_array(np.sqrt(weights)) @ sparse.csr_array(block)
+        by_feature = sparse.vstack([scaled, sparse.csr_array((1, len(w)))]).T.tocsr()
+        design = Design.of(by_feature, np.arange(len(w)), 0, self.design.workers)
+        x, change = w[None].copy(), np.zeros((1, design.width))
+        sweeper = coordinate.Box(
+            design.features, x, change, descent + ridge * w, -np.inf, np.inf, ridge, l1
+        )
+        for _ in range(_LASSO_SWEEPS // 4):
+            design.workers.check()
+            if sweeper.sweep(goal, 4 * len(w))[1] <= goal:
+                return x[0] - w, True
+        return x[0] - w, False
+
+    def _lasso_by_active_set(
+        self, upper: Floats, w: Floats, descent: Floats, ridge: Floats, l1: Floats
+    ) -> Floats:
+        """A lasso is the kernel solver's problem without its fixed sum."""
+        hessian = upper + np.triu(upper, 1).T + np.diag(ridge)
+        size = int(np.count_nonzero(l1))
+        # The free intercept follows the other weights, and is eliminated.
+        coupling = hessian[size:, :size] / hessian.diagonal()[size:, None]
+        reduced = hessian[:size, :size] - hessian[:size, size:] @ coupling
+        table = np.full((4, size), np.inf)
+        table[0], table[1], table[2] = w[:size], descent[:size] - descent[size:] @ coupling, -np.inf
+        if size:
+            variables = Variables(table, np.arange(size), size, self.penalty.l1)
+            solver = ActiveSet(variables, ReadyLines(reduced), keeps_sums=False)
+            for _ in range(100):
+                self.design.workers.check()
+                steps, gap = solver.take_steps(1e-12 * self.penalty.l1, size // 5 + 5, np.inf)
+                if gap <= 1e-12 * self.penalty.l1 or not steps:
+                    break
+        step = table[0] - w[:size]
+        return np.concatenate([step, descent[size:] / hessian.diagonal()[size:] - coupling @ step])
+
+
+def _coupled_hessian(design: Design, stiffness: Floats, curved: Mask) -> Floats:
+    rows = np.flatnonzero(curved.any(axis=0))
+    design, stiffness, curved = design.take(rows), stiffness[rows], curved[:, rows]
+    k, width, share = len(curved), design.width, 1 / curved.sum(axis=0)
+    hessian = np.zeros((k, width, k, width))
+    for a, b in combinations_with_replacement(range(k), 2):
+        block = design.outer(stiffness * (curved[a] & curved[b]) * ((a == b) - share))
+        hessian[a, :, b] = block + np.triu(block, 1).T
+    return hessian.reshape(k * width, -1)
+
+
+def _solve(upper: Floats, ridge: Floats, descent: Floats) -> Floats:
+    """Cholesky, with as much more on the diagonal as rounding makes necessary."""
+    diagonal, jitter = np.maximum(upper.diagonal(), 0) + ridge, 1e-15
+    while True:
+        np.fill_diagonal(upper, diagonal * (1 + jitter))
+        _, step, failed = lapack.dposv(upper.T, descent, lower=1)
+        if not failed:
+            return step
+        if jitter > 1:
+            return descent / diagonal
+        jitter *= 100
+
+
+def _conjugate_gradients(
+    design: Design, descent: Floats, stiffness: Floats, curved: Mask, ridge: Floats, rough: float
+) -> Floats:
+    rows: Indices = np.flatnonzero(curved.any(axis=0))
+    design, flags = design.take(rows), curved[:, rows]
+    weights = np.ascontiguousarray(stiffness[rows] * flags)
+    diagonal = np.stack([design.squares(line) for line in weights])
+    # With few rows the Hessian is the ridge plus a low rank, a structure that scaling would spoil.
+    scaling = ridge + diagonal * (1 if len(rows) > design.width else 0.01)
+
+    def times_hessian(vector: Floats) -> Floats:
+        z = design.times(vector)
+        if len(z) > 1:
+            z -= (z * flags).sum(axis=0) / flags.sum(axis=0)
+        return design.combination(weights * z) + ridge * vector
+
+    step, residual = np.zeros_like(descent), descent.copy()
+    direction = residual / scaling
+    size = np.vdot(residual, direction)
+    enough = rough * rough * size
+    for _ in range(min(1000, 2 * flags.sum() + 20)):
+        if size <= enough:
+            break
+        image = times_hessian(direction)
+        length = size / np.vdot(direction, image)
+        step += length * direction
+        residual -= length * image
+        scaled = residual / scaling
+        previous, size = size, np.vdot(residual, scaled)
+        direction = scaled + size / previous * direction
+    return step

@@ -1,0 +1,91 @@
+"""Fits linear machines to one matrix, in the caller's terms: coef and intercept."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from svmkit._gram.design import Design
+from svmkit._gram.layout import densified_if_cheap
+from svmkit._linear.losses import Loss
+from svmkit._linear.penalty import Penalty
+from svmkit._linear.problem import LinearProblem
+from svmkit._linear.solver import solve
+from svmkit._threads import Workers
+from svmkit._training.progress import Progress
+from svmkit._typing import Floats, Indices, Matrix
+
+_BYTES_PER_ROW, _SPARE_BYTES = 160, 256 << 20  # what a solve needs, and what solves may share
+_PARALLEL_FROM_OPERATIONS = 5e4
+
+
+class LinearMachines(NamedTuple):
+    coef: Floats
+    intercept: Floats
+    gap: Floats
+    iterations: Indices
+    status: Indices
+
+
+def checked_design(
+    X: Matrix, rows: Indices, bias: float, workers: Workers, centre: Floats | None
+) -> Design:
+    """Return `Design.of`, unless squaring the rows twice over would overflow."""
+    design = Design.of(X, rows, bias, workers, centre)
+    if not design.squared_norms().max() < 1e140:
+        raise ValueError("The squares of X overflow float64. Scale the features.")
+    return design
+
+
+@dataclass
+class LinearTrainer:
+    l1_ratio: float
+    #: 0 for no intercept, and infinite for a free one. Otherwise it is the weight of a constant
+    #: feature of this value, penalised like the others.
+    intercept_scaling: float
+    tol: float
+    max_iter: int
+    progress: Progress
+
+    def fit(
+        self,
+        X: Matrix,
+        rows: Indices,
+        losses: Sequence[Callable[[], Loss]],
+        start: tuple[Floats, Floats] | None,
+    ) -> LinearMachines:
+        """Fit one problem on X[rows] for each loss, which is made only when its turn comes."""
+        X, workers = densified_if_cheap(X), self.progress.workers
+        is_free = math.isinf(self.intercept_scaling)
+        bias, d = 1.0 if is_free else self.intercept_scaling, X.shape[1]
+        centre = Design.centre_of(X, rows) if is_free else None
+        design = checked_design(X, rows, bias, workers, centre)
+        penalty = Penalty(self.l1_ratio, 1 - self.l1_ratio, d if is_free else design.width)
+        self.progress.n_tasks = len(losses)
+        starts: Sequence[Floats | None] = [None] * len(losses)
+        if start is not None:
+            coef, intercept = start
+            intercept = intercept + (0 if centre is None else coef @ centre)
+            w = np.column_stack([coef, intercept / bias]) if bias else coef.copy()
+            starts = np.split(np.ascontiguousarray(w), len(losses))
+
+        def fit_one(index: int) -> tuple[Floats, float, int, int]:
+            loss = losses[index]()
+            problem = LinearProblem(design, loss, penalty, np.zeros((loss.n_outputs, design.width)))
+            result = solve(problem, self.tol, self.max_iter, self.progress.task(), starts[index])
+            return result.w, result.gap, result.iterations, result.status
+
+        need = _BYTES_PER_ROW * len(rows) + 24 * min(design.width, 2000) ** 2
+        is_large = design.n_rows * design.per_row > _PARALLEL_FROM_OPERATIONS
+        at_once = max(1, _SPARE_BYTES // need) if is_large else 1
+        results = workers.map(fit_one, range(len(losses)), at_once, hand_over=True)
+        lines, *accounts = zip(*results, strict=True)
+        w = np.concatenate(lines)
+        coef, intercept = w[:, :d].copy(), bias * w[:, d:].sum(axis=1)
+        if centre is not None:
+            intercept -= coef @ centre
+        return LinearMachines(coef, intercept, *map(np.array, accounts))
