@@ -1,6 +1,6 @@
 from svmkit._gram.lines cimport Lines
 from svmkit._native.table cimport Candidates, Loops
-from svmkit._solver.variables cimport Variables
+from svmkit._qp.variables cimport Variables
 
 
 cdef class WorkingSet:

@@ -1,5 +1,5 @@
 from svmkit._gram.lines import Lines
-from svmkit._solver.variables import Variables
+from svmkit._qp.variables import Variables
 
 class WorkingSet:
     def __init__(self, variables: Variables, lines: Lines) -> None: ...

@@ -1,6 +1,6 @@
 """Sequential minimal optimisation on one working set.
 
-The problem is stated in `_solver/variables.pyx`. Each step raises the variable with the highest
+The problem is stated in `_qp/variables.pyx`. Each step raises the variable with the highest
 score and lowers the partner that gains most by a second-order estimate (WSS2: Fan, Chen and Lin,
 2005). Steps run on a copy of the scores in the kernel's precision; after each sweep the float64
 scores are brought up to date from the net change.
@@ -12,7 +12,7 @@ from libc.string cimport memcpy
 from svmkit._gram.lines cimport Lines
 from svmkit._native.memory cimport allocate, release
 from svmkit._native.table cimport INDEX_BITS, Candidates, load, store
-from svmkit._solver.variables cimport (
+from svmkit._qp.variables cimport (
     Variables,
     fall_limit,
     fall_offset,

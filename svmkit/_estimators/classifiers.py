@@ -54,7 +54,9 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         self._break_ties = bool(self.break_ties)
         scheme = self._scheme()
         dense_linear = self.kernel == "linear" and isinstance(X, np.ndarray)
-        limits.check_machines_fit(scheme, len(codes), X.shape[1] if dense_linear else 0, len(totals))
+        limits.check_machines_fit(
+            scheme, len(codes), X.shape[1] if dense_linear else 0, len(totals)
+        )
         form = self._formulation(scheme, totals)
         rows = np.flatnonzero(weights)
         rows = rows[np.argsort(codes[rows], kind="stable")]

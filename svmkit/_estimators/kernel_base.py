@@ -142,7 +142,7 @@ class KernelEstimator(Estimator):
         if isinstance(runner.gram, VectorGram):
             self.support_vectors_ = X[support].astype(np.float64, copy=False)
             if self.kernel == "linear":
-                self._publish_linear_weights(X, runner.gram)
+                self._publish_linear_weights(X, runner.gram, trained)
             if sparse.issparse(X):
                 self.support_vectors_ = users_sparse(self.support_vectors_)
                 self.dual_coef_ = users_sparse(coef)
@@ -152,11 +152,16 @@ class KernelEstimator(Estimator):
         )
         return self._convergence_warning(trained.status, f"KKT gap {trained.gap.max():.1e}")
 
-    def _publish_linear_weights(self, X: Matrix, gram: VectorGram) -> None:
-        model, centre = self._expansion(), gram.layout.full_centre()
+    def _publish_linear_weights(self, X: Matrix, gram: VectorGram, trained: Trained) -> None:
+        model, centre = self._expansion(), gram.layout.centre
+        centre = None if centre is None else gram.layout.widened(centre)
         if sparse.issparse(X) and not gram.layout.from_sparse:
             model = replace(model, vectors=model.vectors.toarray())
         weights = model.linear_weights(centre)
+        if trained.weights:
+            weights = weights.tolil() if sparse.issparse(weights) else weights
+            for machine, own in trained.weights.items():
+                weights[machine] = gram.layout.widened(own)
         if centre is not None:
             self.intercept_ -= weights @ centre
         self._coef = users_sparse(weights) if sparse.issparse(X) else weights

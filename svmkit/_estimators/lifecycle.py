@@ -28,9 +28,7 @@ _CALLBACK_TICKS = 100
 _WHY_UNFINISHED = {
     Status.STEP_LIMIT: "reached max_iter={max_iter}. Raise it, or scale the features",
     Status.TIME_LIMIT: "ran out of time (max_time={max_time}), or a callback stopped it",
-    Status.STALLED: (
-        "could not get closer in float64. Scale the features, lower C or raise tol"
-    ),
+    Status.STALLED: ("could not get closer in float64. Scale the features, lower C or raise tol"),
     Status.BOX_REDUCED: (
         "was fitted with a smaller C, because float64 cannot hold the solution for the given one; "
         "kkt_gap_ is that of the smaller C. Scale the features, or lower C"

@@ -144,7 +144,9 @@ class LinearSVC(LinearClassifier, ExactLinear):
     def _fit(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Warning | None:
         is_joint = self.multi_class == "crammer_singer"
         if is_joint and self.penalty != "l2":
-            raise ValueError(f"multi_class='crammer_singer' needs penalty='l2', not {self.penalty!r}.")
+            raise ValueError(
+                f"multi_class='crammer_singer' needs penalty='l2', not {self.penalty!r}."
+            )
         X, y = self._validate(X, y, order="C")
         counts = rules.checked_sample_weight(sample_weight, len(y))
         codes, weights, totals = self._encode_labels(y, self.class_weight, counts)

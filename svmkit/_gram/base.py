@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from svmkit._gram.lines import Lines, ReadyLines
+from svmkit._gram.rows import RowSet
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Reals
 
@@ -28,6 +29,8 @@ class Gram(ABC):
     thread_safe = True
     #: Whether single lines are so cheap that `lines` makes them on demand, and none are cached.
     is_lazy = False
+    #: For the linear kernel, the rows whose inner products it is.
+    features: RowSet | None = None
     #: The least size of a square block at which extra calls cost less than mirroring saves.
     mirrors_from = 256
 

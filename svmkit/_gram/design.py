@@ -15,7 +15,7 @@ from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Matrix
 
 # In operations: the least work worth a thread, and the most between two looks at Ctrl-C.
-_LEAST_SHARE, _LONGEST_CALL = 5e5, 3e7
+_LEAST_SHARE, _LONGEST_CALL = 2.5e5, 3e7
 _MOST_SHARES, _PARTIAL_SUMS_BYTES = 16, 64 << 20
 
 
@@ -92,7 +92,7 @@ class Design:
 
     def outer(self, weights: Floats) -> Floats:
         """Return the upper triangle of X' diag(weights) X, with zeros below."""
-        used = np.flatnonzero(weights)
+        used = np.flatnonzero(weights != 0)
         part = self.take(used)
         passes = 1 + min(self.per_row, self.width**2 / self.per_row / 8) / 2
         return part._sum(part.features.add_outer, weights[used], (self.width,) * 2, passes)
@@ -106,7 +106,9 @@ class Design:
     ) -> Floats:
         """Each share has a sum of its own, and they are added in order, whatever the threads."""
         cost, size = self.per_row * passes, math.prod(shape)
-        most = min(_MOST_SHARES, _PARTIAL_SUMS_BYTES // (8 * size), cost * self.n_rows / (16 * size))
+        most = min(
+            _MOST_SHARES, _PARTIAL_SUMS_BYTES // (8 * size), cost * self.n_rows / (16 * size)
+        )
 
         def work(rows: range) -> Floats:
             out = np.zeros(shape)

@@ -23,6 +23,7 @@ class HeldGram(Gram):
     def __init__(self, source: Gram, rows: Indices, *blocks: Reals) -> None:
         super().__init__(source.workers)
         self.source, self.allows_single = source, source.allows_single
+        self.features = source.features
         self._held = StoredGram(source.workers, *blocks)
         self._is_single = blocks[0].itemsize == 4
         self._order = np.argsort(rows)
@@ -38,7 +39,7 @@ class HeldGram(Gram):
             self._held.fill(self._places(targets), self._places(sources), out, lines)
 
     def product(self, targets: Indices, sources: Indices, coef: Floats, single: bool) -> Floats:
-        if self._is_single and not single:
+        if self.features or (self._is_single and not single):
             return self.source.product(targets, sources, coef, single)
         return self._held.product(self._places(targets), self._places(sources), coef, single)
 

@@ -69,13 +69,13 @@ class Layout:
             if per_row < _SPARSE_BELOW * self.n_features:
                 self.is_sparse, self.per_row = True, per_row
 
-    def full_centre(self) -> Floats | None:
-        """Return the centre with a place for each of the caller's features."""
-        if self.centre is None or self.columns is None:
-            return self.centre
-        centre = np.zeros(self._given_features)
-        centre[self.columns] = self.centre[:-1]
-        return centre
+    def widened(self, vector: Floats) -> Floats:
+        """Return a vector of this layout with a place for each of the caller's features."""
+        if self.columns is None:
+            return vector
+        wide = np.zeros(self._given_features)
+        wide[self.columns] = vector[:-1]
+        return wide
 
     def hold(self, X: Matrix) -> RowSet:
         """Return the rows of X in this layout."""

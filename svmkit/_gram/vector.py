@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from svmkit._gram.base import Gram
+from svmkit._gram.design import Design
+from svmkit._gram.features import Features
 from svmkit._gram.layout import Layout
 from svmkit._gram.lines import ComputedLines, Lines
 from svmkit._gram.panel import FAR_DOUBLE, FAR_SINGLE, Pairing, Shape
@@ -67,6 +69,7 @@ class VectorGram(Gram):
             targets, sources, _SHAPES[kernel.name], kernel.scale, kernel.coef0, kernel.degree
         )
         self.cost = 1.5 + layout.per_row / (10 if layout.is_sparse else 15)
+        self.features = targets if kernel.name == "linear" else None
         self.is_lazy = self.cost < _LAZY_COST and layout.n_features <= _LAZY_FEATURES
 
     @cached_property
@@ -127,6 +130,14 @@ class VectorGram(Gram):
             tiler.fill(targets[part], sources[batch], out[:, part], lines[batch])
 
         self._in_tiles(work, len(targets), len(sources), self.cost, out.dtype == np.float32)
+
+    def product(self, targets: Indices, sources: Indices, coef: Floats, single: bool) -> Floats:
+        if not self.features:
+            return super().product(targets, sources, coef, single)
+        weights = Design(Features(self.sources, sources, 0, 0, 0), self.workers).combination(
+            coef[None]
+        )
+        return Design(Features(self.targets, targets, 0, 0, 0), self.workers).times(weights)[0]
 
     def products(
         self, targets: Indices, sources: Indices, bounds: Indices, coef: Floats, single: bool

@@ -23,14 +23,14 @@ cdef class Sweeper:
     cdef Py_ssize_t[::1] order
     cdef Py_ssize_t active
     cdef uint64_t random
-    cdef double worst, violation, slack
+    cdef double worst, violation, slack, patience
 
     def __init__(self, Features features, x, w):
         self.features, self.x, self.w = features, x, w
         bias = features.bias if features.n_intercepts else 0
         self.norms = features.source.squared_norms[features.members] + bias * bias
         self.order = np.arange(features.n_rows)
-        self.random = 1
+        self.random, self.patience = 1, INFINITY
         self.wake_all()
 
     def wake_all(self):
@@ -54,13 +54,13 @@ cdef class Sweeper:
                 while place < self.active:
                     self.visit(self.order[place])
                     worst = max(worst, self.violation)
-                    if self.slack > self.worst / 2:
+                    if self.slack > self.patience:
                         self.active -= 1
                         other = self.active
                         self.order[place], self.order[other] = self.order[other], self.order[place]
                     else:
                         place += 1
-                self.worst = worst
+                self.worst, self.patience = worst, worst / 8
         return visits, self.worst
 
     cdef void visit(self, Py_ssize_t i) noexcept nogil:

@@ -15,7 +15,7 @@ import numpy as np
 
 from svmkit._gram.features import Features
 from svmkit._linear import coordinate, pointwise
-from svmkit._typing import Floats, Indices, Mask
+from svmkit._typing import Floats, Indices
 
 
 class Values(NamedTuple):
@@ -29,15 +29,13 @@ class Values(NamedTuple):
 class Smooth(ABC):
     """A differentiable loss.
 
-    Row i's second derivative is stiffness[i] * diag(m), where m flags its curved outputs; if the
-    outputs are coupled, less stiffness[i] * m m' / sum(m).
+    Its *curvature* c has the shape of z. With one output that is the second derivative; with
+    several, a row's Hessian is diag(c) - c c' / sum(c).
     """
 
-    stiffness: Floats
-
     @abstractmethod
-    def duals(self, z: Floats) -> tuple[Floats, Mask]:
-        """Return minus the gradient, and which outputs are curved."""
+    def duals(self, z: Floats) -> tuple[Floats, Floats]:
+        """Return minus the gradient, and the curvature."""
 
     def slope(self, z: Floats, direction: Floats, size: float) -> float:
         """Return the derivative along `direction`, at z + size * direction."""
@@ -56,10 +54,6 @@ class Loss(ABC):
     @abstractmethod
     def smoothed(self, width: float, anchor: Floats) -> Smooth:
         """Return the loss with each kink rounded over a range `width` of z."""
-
-    @abstractmethod
-    def distance_to_kink(self, z: Floats) -> Floats:
-        """Return how far each row's outputs are from where its loss is curved."""
 
     @abstractmethod
     def take(self, rows: Indices, factor: float = 1) -> Self:
@@ -105,18 +99,8 @@ class ScalarLoss(Loss):
         return Values(*pointwise.scalar_values(z[0], *arrays, self.epsilon, self.squared, beta[0]))
 
     def smoothed(self, width: float, anchor: Floats) -> Smooth:
-        if self.squared:
-            return _SmoothScalar(self, self.target, 2 * self.cost)
-        stiffness = self.cost / width
-        return _SmoothScalar(self, self.target + anchor[0] / stiffness, stiffness)
-
-    def distance_to_kink(self, z: Floats) -> Floats:
-        error = self.target - z[0]
-        if self.squared:
-            below = np.where(self.upper > 0, error, -np.inf)
-            above = np.where(self.lower < 0, -error, -np.inf)
-            return np.maximum(self.epsilon - np.maximum(below, above), 0)
-        return np.abs(np.abs(error) - self.epsilon)
+        target = self.target + anchor[0] * (width / self.cost) if width else self.target
+        return _SmoothScalar(self, target, self.cost / (width + 0.5 * self.squared))
 
     def take(self, rows: Indices, factor: float = 1) -> Self:
         cost, lower, upper = (factor * line[rows] for line in (self.cost, self.lower, self.upper))
@@ -130,10 +114,9 @@ class ScalarLoss(Loss):
 
 class _SmoothScalar(Smooth):
     def __init__(self, loss: ScalarLoss, target: Floats, stiffness: Floats) -> None:
-        self.stiffness = stiffness
         self._shape = target, stiffness, loss.lower, loss.upper, loss.epsilon
 
-    def duals(self, z: Floats) -> tuple[Floats, Mask]:
+    def duals(self, z: Floats) -> tuple[Floats, Floats]:
         return pointwise.scalar_duals(z[0], *self._shape)
 
     def slope(self, z: Floats, direction: Floats, size: float) -> float:
@@ -150,22 +133,14 @@ class CrammerSinger(Loss):
     has_kinks = True
     unit = 1.0
 
-    def _threats(self, z: Floats) -> Floats:
+    def values(self, z: Floats, beta: Floats) -> Values:
         own = self.labels, np.arange(len(self.labels))
         threats = z + (1 - z[own])
         threats[own] = 0
-        return threats
-
-    def values(self, z: Floats, beta: Floats) -> Values:
-        own = beta[self.labels, np.arange(len(self.labels))]
-        return Values(float(self.cost @ self._threats(z).max(axis=0)), float(own.sum()), 0)
+        return Values(float(self.cost @ threats.max(axis=0)), float(beta[own].sum()), 0)
 
     def smoothed(self, width: float, anchor: Floats) -> Smooth:
         return _SmoothSimplex(self, width, anchor)
-
-    def distance_to_kink(self, z: Floats) -> Floats:
-        second, first = np.partition(self._threats(z), -2, axis=0)[-2:]
-        return first - second
 
     def take(self, rows: Indices, factor: float = 1) -> Self:
         return replace(self, labels=self.labels[rows], cost=factor * self.cost[rows])
@@ -176,8 +151,7 @@ class CrammerSinger(Loss):
 
 class _SmoothSimplex(Smooth):
     def __init__(self, loss: CrammerSinger, width: float, anchor: Floats) -> None:
-        self.stiffness = loss.cost / width
         self._shape = loss.labels, loss.cost, anchor, width
 
-    def duals(self, z: Floats) -> tuple[Floats, Mask]:
+    def duals(self, z: Floats) -> tuple[Floats, Floats]:
         return pointwise.simplex_duals(z, *self._shape)

@@ -7,23 +7,23 @@ in units of z, so the number of iterations hardly depends on either the units or
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from svmkit._linear.losses import Smooth
+from svmkit._linear.losses import Loss, Smooth
 from svmkit._linear.problem import LinearProblem, Run
-from svmkit._linear.steps import Stepper
+from svmkit._linear.steps import Stepper, Tally
 from svmkit._monitor import Status
 from svmkit._typing import Floats
 
-T = dict(fall=5, stage=0.05, damp=1e-3, band=8, v=0); T.update(eval(os.environ.get("T", "{}")))
-_LEAST_WIDTH = 1e-11
-_LEAST_DAMPING = 1e-14
+_FIRST_STIFFNESS = 1000  # of an average row, beside the penalty's
+_LEAST_WIDTH = 1e-11  # in the loss's units
+# The smoothing is narrowed once a step promises less than this share of what smoothing costs.
+_STAGE_END = 0.1
+_SHORT_STEP = 0.7
 _IDLE_ITERATIONS = 6
-_SUBSAMPLE_STRIDE, _SUBSAMPLE_ROWS_PER_WEIGHT, _SUBSAMPLE_FROM = 8, 100, 20_000
 
 
 class Point(NamedTuple):
@@ -32,44 +32,76 @@ class Point(NamedTuple):
     width: float
 
 
+def first_width(problem: LinearProblem) -> float:
+    """Return a smoothing that leaves the loss not much stiffer than the penalty."""
+    loss = problem.loss
+    width = float(loss.cost @ problem.design.squared_norms()) / len(loss.cost) / _FIRST_STIFFNESS
+    if loss.has_kinks:
+        return max(width, loss.unit)
+    return width if width > 1 else 0
+
+
+def _narrowed(loss: Loss, width: float, iterations: int) -> float:
+    """The easier the last stage was, the bolder the next."""
+    width /= 10 if iterations <= 1 else 4 if iterations <= 5 else 2
+    if loss.has_kinks:
+        return max(width, _LEAST_WIDTH * loss.unit)
+    return width if width > 0.1 else 0
+
+
 def minimise(problem: LinearProblem, start: Point, run: Run) -> Point:
     """Improve `start` until the run's gap meets its goal, or the run stops."""
     design, loss = problem.design, problem.loss
-    stepper = Stepper(design, problem.penalty)
+    stepper, pulls = Stepper(design, problem.penalty), Tally(design.combination)
     w, anchor, width = start
     smooth, z = loss.smoothed(width, anchor), design.times(w)
-    damping, decrease, size, idle, best_gap = _LEAST_DAMPING, math.inf, 1.0, 0, math.inf
+    decrease, size, idle, best_gap, stage_began = math.inf, 1.0, 0, math.inf, run.iterations
+    stage_gap = math.inf
+    # Rows that cut a recent step short keep some curvature, so that they do not cut the next.
+    recalled: Floats | float = 0.0
     while True:
-        beta, curved = smooth.duals(z)
-        pull = problem.pull(beta)
+        beta, curvature = smooth.duals(z)
+        pull = pulls.of(beta) + problem.tilt
         certificate = problem.certificate(w, z, beta, pull)
         run.observe(certificate)
-        if T["v"]: print(run.iterations, f"n {design.n_rows} width {width:.1e} curved {curved.sum()} size {size:.2g} damp {damping:.0e} dec {decrease:.1e} lossgap {certificate.loss_gap:.1e} gap {run.gap:.2e} obj {run.objective:.8g} nnz {np.count_nonzero(w)}")
         # Only a whole step leaves the lasso's zeros exact.
-        if (run.gap <= run.goal and (size == 1 or not problem.penalty.l1)) or run.must_stop():
+        is_done = run.is_done and (size == 1 or not problem.penalty.l1)
+        seems_done = not run.needs_proof and decrease + certificate.loss_gap <= run.goal
+        if is_done or seems_done or run.must_stop():
             return Point(w, beta, width)
-        is_rough = loss.has_kinks and certificate.loss_gap > run.goal / 2
-        if is_rough and decrease <= T["stage"] * certificate.loss_gap and idle < _IDLE_ITERATIONS:
-            idle += width <= _LEAST_WIDTH * loss.unit
-            width = max(width / T["fall"], _LEAST_WIDTH * loss.unit)
-            smooth, decrease = loss.smoothed(width, beta), math.inf
-            continue
-        if run.gap < best_gap / 2:
-            best_gap, idle = run.gap, 0
-        idle += decrease <= 1e-15 * abs(run.objective)
         if idle >= _IDLE_ITERATIONS:
             run.stop = Status.STALLED
             return Point(w, beta, width)
-        rough = 0.1 if size < 1 else 0.01
-        step = stepper.step(w, pull, smooth.stiffness, curved, damping, rough)
-        direction = design.times(step)
+        curvature = np.maximum(curvature, recalled, out=curvature)
+        if width and certificate.loss_gap > max(run.goal / 2, decrease / _STAGE_END):
+            moved = width * float(np.vdot((beta - anchor) / loss.cost, beta - anchor))
+            if decrease <= _STAGE_END * moved or not moved:
+                # Where few duals are at a bound, moving the anchor is enough, and keeps steps easy.
+                if not moved < certificate.loss_gap / 10 < stage_gap / 30:
+                    narrower = _narrowed(loss, width, run.iterations - stage_began)
+                    idle, width = idle + (narrower == width), narrower
+                anchor, stage_began, stage_gap = beta, run.iterations, certificate.loss_gap
+                smooth, recalled, decrease = loss.smoothed(width, anchor), curvature, math.inf
+                continue
+        if run.gap < best_gap / 2:
+            best_gap, idle = run.gap, 0
+        idle += decrease <= 1e-15 * abs(run.objective)
+        step = stepper.step(w, pull, curvature, rough=0.1 if size < 1 else 0.01)
+        direction, was_long = design.times(step), size >= _SHORT_STEP
         size, decrease = _line_search(_slope_along(problem, smooth, w, z, step, direction))
+        if size < _SHORT_STEP:
+            ahead = direction * min(1, 4 * size)
+            recalled = np.maximum(0.8 * recalled, _secant(smooth.duals(z + ahead)[0] - beta, ahead))
+        else:
+            recalled = 0.0 if was_long else 0.2 * recalled
         w, z = w + size * step, z + size * direction
-        if size == 1:
-            damping = max(damping / 10, _LEAST_DAMPING)
-        elif size < 0.1:
-            damping = max(damping * 10, T["damp"]) if damping < 1 else damping
         run.iterations += 1
+
+
+def _secant(change: Floats, move: Floats) -> Floats:
+    """Return the curvature that would explain this change of the duals over this move of z."""
+    work = np.abs(np.einsum("ki,ki->i", change, move)) + 1e-300
+    return (change != 0) * (np.einsum("ki,ki->i", change, change) / work)
 
 
 def _slope_along(
@@ -105,8 +137,8 @@ def _line_search(slope: Callable[[float], float]) -> tuple[float, float]:
         return 1.0, -first / 2
     for attempt in range(200):
         size = low + (high - low) * at_low / (at_low - at_high)
-        if attempt % 2:  # the secant alone can creep
-            size = math.sqrt(size * high) if 2 * size < low + high else (low or size / 1e4) ** 0.5 * size**0.5
+        if attempt % 2:  # the secant alone can creep, so also halve the range of magnitudes
+            size = math.sqrt(low * high) if low else high / 10
         value = slope(size)
         if 0.1 * first <= value <= -0.01 * first:
             return size, -first / 2

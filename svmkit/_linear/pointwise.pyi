@@ -1,8 +1,8 @@
-from svmkit._typing import Floats, Indices, Mask
+from svmkit._typing import Floats, Indices
 
 def scalar_duals(
     z: Floats, target: Floats, stiffness: Floats, lower: Floats, upper: Floats, epsilon: float
-) -> tuple[Floats, Mask]: ...
+) -> tuple[Floats, Floats]: ...
 def scalar_slope(
     z: Floats,
     target: Floats,
@@ -25,4 +25,4 @@ def scalar_values(
 ) -> tuple[float, float, float]: ...
 def simplex_duals(
     z: Floats, labels: Indices, cost: Floats, anchor: Floats, width: float
-) -> tuple[Floats, Mask]: ...
+) -> tuple[Floats, Floats]: ...

@@ -4,23 +4,26 @@ from libc.math cimport INFINITY, fabs
 
 import numpy as np
 
+cdef double BIG = 1e300  # times a bound, it keeps 0 and makes any other as good as infinite
+
 
 def scalar_duals(
     const double[::1] z, const double[::1] target, const double[::1] stiffness,
     const double[::1] lower, const double[::1] upper, double epsilon,
 ):
-    """Return minus the smooth loss's slope at z, and where its curvature is not zero."""
-    duals, curved = np.empty((1, z.shape[0])), np.empty((1, z.shape[0]), np.uint8)
-    cdef double[::1] beta = duals[0]
-    cdef unsigned char[::1] flags = curved[0]
-    cdef double pull
+    """Return minus the smooth loss's slope at z, and its curvature."""
+    duals, curvature = np.empty((1, z.shape[0])), np.empty((1, z.shape[0]))
+    cdef double[::1] beta = duals[0], second = curvature[0]
+    cdef double pull, curve
     cdef Py_ssize_t i
     with nogil:
         for i in range(z.shape[0]):
             pull = stiffness[i] * shrunk(target[i] - z[i], epsilon)
             beta[i] = min(max(pull, lower[i]), upper[i])
-            flags[i] = (lower[i] < pull) & (pull < upper[i]) & (fabs(target[i] - z[i]) >= epsilon)
-    return duals, curved.view(bool)
+            curve = stiffness[i] if fabs(target[i] - z[i]) >= epsilon else 0
+            curve = curve if lower[i] < pull else 0
+            second[i] = curve if pull < upper[i] else 0
+    return duals, curvature
 
 
 def scalar_slope(
@@ -49,7 +52,7 @@ def scalar_values(
     with nogil:
         for i in range(z.shape[0]):
             error = shrunk(target[i] - z[i], epsilon)
-            error = max(error * (upper[i] > 0), -error * (lower[i] < 0))
+            error = fabs(min(max(error, lower[i] * BIG), upper[i] * BIG))
             loss += cost[i] * error * (error if squared else 1)
             linear += beta[i] * target[i] - epsilon * fabs(beta[i])
             if squared:
@@ -81,10 +84,9 @@ def simplex_duals(
     const double[:, ::1] z, const Py_ssize_t[::1] labels, const double[::1] cost,
     const double[:, ::1] anchor, double width,
 ):
-    """Return minus the smoothed Crammer-Singer loss's gradient, and the classes that share it."""
-    duals, curved = np.empty_like(z), np.empty(np.shape(z), np.uint8)
-    cdef double[:, ::1] beta = duals
-    cdef unsigned char[:, ::1] flags = curved
+    """Return minus the smoothed Crammer-Singer loss's gradient, and its curvature."""
+    duals, curvature = np.empty_like(z), np.empty_like(z)
+    cdef double[:, ::1] beta = duals, second = curvature
     cdef double[::1] blame = np.empty(z.shape[0])
     cdef Py_ssize_t i, c, k = z.shape[0]
     cdef bint own
@@ -96,5 +98,5 @@ def simplex_duals(
             project_on_simplex(&blame[0], k)
             for c in range(k):
                 beta[c, i] = cost[i] * ((c == labels[i]) - blame[c])
-                flags[c, i] = 0 < blame[c] < 1
-    return duals, curved.view(bool)
+                second[c, i] = cost[i] / width if 0 < blame[c] < 1 else 0
+    return duals, curvature

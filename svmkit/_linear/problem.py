@@ -48,8 +48,11 @@ class LinearProblem:
 class Run:
     """The account of one solve: its iterations, its best bound, and whether it is over."""
 
-    def __init__(self, tol: float, max_iter: int, monitor: Monitor) -> None:
+    def __init__(
+        self, tol: float, max_iter: int, monitor: Monitor, needs_proof: bool = True
+    ) -> None:
         self.tol, self.max_iter, self.monitor = tol, max_iter, monitor
+        self.needs_proof = needs_proof  # if not, an estimate of the gap will do
         self.iterations = 0
         self.objective, self.bound = math.inf, -math.inf
         self.stop: Status | None = None
@@ -61,6 +64,10 @@ class Run:
     @property
     def goal(self) -> float:
         return self.tol * abs(self.objective)
+
+    @property
+    def is_done(self) -> bool:
+        return self.gap <= self.goal < math.inf
 
     def observe(self, certificate: Certificate) -> None:
         self.objective, self.bound = certificate.objective, max(self.bound, certificate.bound)

@@ -26,6 +26,7 @@ _SUBSAMPLE_STRIDE, _SUBSAMPLE_ROWS_PER_WEIGHT, _SUBSAMPLE_FROM = 8, 100, 10_000
 class LinearSolution:
     w: Floats
     beta: Floats
+    objective: float
     gap: float
     iterations: int
     status: Status
@@ -39,18 +40,20 @@ def solve(
     is_small = design.n_rows * design.width <= _POLISH_UP_TO_ENTRIES
     run = Run(min(tol, _POLISHED) if is_small else tol, max_iter, monitor)
     w = np.zeros((loss.n_outputs, design.width)) if start is None else start
-    point = Point(w, np.zeros((loss.n_outputs, design.n_rows)), loss.unit)
+    point = Point(w, np.zeros((loss.n_outputs, design.n_rows)), newton.first_width(problem))
     epochs = 0 if is_small or problem.penalty.l1 else _epochs_worth_trying(problem)
     if start is not None:
         point = _warm(problem, start, run)
-    if epochs >= _LEAST_EPOCHS and not run.gap <= run.goal:
+    if epochs >= _LEAST_EPOCHS and not run.is_done:
         point = _coordinate_descent(problem, point, run, min(epochs, max_iter / 2))
     elif start is None:
         point = _from_subsample(problem, point, run)
-    if not run.gap <= run.goal < math.inf:
+    if not run.is_done:
         point = newton.minimise(problem, point, run)
     status = Status.CONVERGED if run.gap <= tol * abs(run.objective) else run.stop
-    return LinearSolution(point.w, point.beta, run.gap, run.iterations, status or Status.CONVERGED)
+    return LinearSolution(
+        point.w, point.beta, run.objective, run.gap, run.iterations, status or Status.CONVERGED
+    )
 
 
 def _warm(problem: LinearProblem, w: Floats, run: Run) -> Point:
@@ -58,8 +61,8 @@ def _warm(problem: LinearProblem, w: Floats, run: Run) -> Point:
     loss, z = problem.loss, problem.design.times(w)
     zeros = np.zeros_like(z)
     if not problem.penalty.value(w) + loss.values(z, zeros).loss <= loss.values(zeros, zeros).loss:
-        return Point(0 * w, zeros, loss.unit)
-    width = loss.unit / 25
+        return Point(0 * w, zeros, newton.first_width(problem))
+    width = loss.unit / 25 * loss.has_kinks
     beta = loss.smoothed(width, zeros).duals(z)[0]
     run.observe(problem.certificate(w, z, beta, problem.pull(beta)))
     return Point(w, beta, width)
@@ -72,7 +75,7 @@ def _from_subsample(problem: LinearProblem, point: Point, run: Run) -> Point:
         return point
     small = problem.take(np.arange(0, n, _SUBSAMPLE_STRIDE), _SUBSAMPLE_STRIDE)
     tol = max(run.tol, 4 * point.w.size / n)  # a subsample is no closer than that anyway
-    rough = Run(tol, run.max_iter // 2, run.monitor.preliminary())
+    rough = Run(tol, run.max_iter // 2, run.monitor.preliminary(), needs_proof=False)
     first = Point(point.w, point.beta[:, ::_SUBSAMPLE_STRIDE].copy(), point.width)
     w, _, width = newton.minimise(small, _from_subsample(small, first, rough), rough)
     run.iterations = rough.iterations
@@ -97,16 +100,20 @@ def _coordinate_descent(problem: LinearProblem, point: Point, run: Run, epochs: 
     is_free = penalty.size < design.width
     # A free intercept is penalised for leaving its last value, which it then follows.
     reach = math.sqrt(design.squared_norms().mean() or 1) if is_free else 1
-    features = Features(features.source, features.members, reach * features.bias, features.n_intercepts, 0)
+    features = Features(
+        features.source, features.members, reach * features.bias, features.n_intercepts, 0
+    )
     scale = np.ones(design.width)
     scale[penalty.size :] = reach
     w = problem.pull(beta) if beta.any() else np.zeros_like(point.w)
     w[:, penalty.size :] = point.w[:, penalty.size :] / reach
     sweeper = loss.sweeper(features, beta, w)
     per_call = design.n_rows if is_free else int(_OPERATIONS_PER_CALL / (design.per_row * len(w)))
-    passes, goal = 0.0, 3 * math.sqrt(run.tol) * loss.unit
+    passes, goal = 0.0, 2 * math.sqrt(run.tol) * loss.unit
     while passes < epochs and not run.must_stop():
-        visits, violation = sweeper.sweep(goal, 1 + min(per_call, int((epochs - passes) * design.n_rows)))
+        visits, violation = sweeper.sweep(
+            goal, 1 + min(per_call, int((epochs - passes) * design.n_rows))
+        )
         passes += visits / design.n_rows
         run.iterations = math.ceil(passes)
         if is_free:
@@ -114,9 +121,9 @@ def _coordinate_descent(problem: LinearProblem, point: Point, run: Run, epochs: 
         if violation <= goal:
             actual = w * scale
             run.observe(problem.certificate(actual, design.times(actual), beta, problem.pull(beta)))
-            if run.gap <= run.goal:
+            if run.is_done:
                 break
             goal *= min(max(math.sqrt(run.goal / run.gap), 0.1), 0.5)
             passes += 1
             sweeper.wake_all()
-    return Point(w * scale, beta, loss.unit / 5)
+    return Point(w * scale, beta, point.width)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -12,60 +14,65 @@ from svmkit._gram.design import Design
 from svmkit._gram.lines import ReadyLines
 from svmkit._linear import coordinate
 from svmkit._linear.penalty import Penalty
-from svmkit._solver.active_set import ActiveSet
-from svmkit._solver.variables import Variables
-from svmkit._typing import Floats, Indices, Mask, Matrix
+from svmkit._qp.active_set import ActiveSet
+from svmkit._qp.variables import Variables
+from svmkit._typing import Floats, Matrix
 
 LARGEST_DIRECT = 2000  # weights for which the Hessian is formed and factorised
+_DAMPING = 1e-10
 _LASSO_SWEEPS, _SMALL_LASSO = 60, 100
 
 
+class Tally:
+    """A linear function of row weights, updated for only the rows that changed, if they are few."""
+
+    def __init__(self, function: Callable[[Floats], Floats]) -> None:
+        self._function = function
+        self._last: tuple[Floats, Floats] | None = None
+
+    def of(self, weights: Floats) -> Floats:
+        """Return the function's value, which the caller must not change."""
+        if self._last is not None:
+            earlier, total = self._last
+            if 2 * np.count_nonzero(weights != earlier) <= np.count_nonzero(weights != 0):
+                total += self._function(weights - earlier)
+                self._last = weights, total
+                return total
+        self._last = weights, self._function(weights)
+        return self._last[1]
+
+
 class Stepper:
-    """Steps for one design. The Hessian is kept, and updated for the rows that changed."""
+    """Steps for one design and penalty."""
 
     def __init__(self, design: Design, penalty: Penalty) -> None:
         self.design, self.penalty = design, penalty
         self._ridge = penalty.curvature(design.width)
-        self._hessian: Floats | None = None
-        self._weights = np.zeros(0)
-        self._sizes: Floats | None = None
+        self._hessians = Tally(design.outer)
 
-    def step(
-        self, w: Floats, pull: Floats, stiffness: Floats, curved: Mask, damping: float, rough: float
-    ) -> Floats:
-        """Return the step from w.
-
-        `damping` adds that share of an average row's curvature to every weight. Iterative methods
-        leave a share `rough` of the gradient.
-        """
-        descent = pull - self._ridge * w
-        ridge = self._ridge + damping * float(stiffness.mean()) * self._feature_sizes()
+    def step(self, w: Floats, pull: Floats, curvature: Floats, rough: float) -> Floats:
+        """Return the step from w. Iterative methods leave a share `rough` of the gradient."""
+        descent, ridge = pull - self._ridge * w, self._ridge
+        if not ridge.all():
+            # A weight that nothing holds gets a long step rather than an endless one.
+            ridge = ridge + _DAMPING * (curvature.max() or 1) * self._feature_sizes
         if self.penalty.l1:
-            return self._lasso_step(w[0], descent[0], stiffness * curved[0], ridge, rough)[None]
+            return self._lasso_step(w[0], descent[0], curvature[0], ridge, rough)[None]
         if w.size > LARGEST_DIRECT:
-            return _conjugate_gradients(self.design, descent, stiffness, curved, ridge, rough)
+            return _conjugate_gradients(self.design, descent, curvature, ridge, rough)
         if len(w) == 1:
-            hessian = self._scalar_hessian(stiffness * curved[0]).copy()
+            hessian = self._hessians.of(curvature[0]).copy()
         else:
-            hessian = _coupled_hessian(self.design, stiffness, curved)
+            hessian = _coupled_hessian(self.design, curvature)
         return _solve(hessian, np.tile(ridge, len(w)), descent.ravel()).reshape(w.shape)
 
+    @cached_property
     def _feature_sizes(self) -> Floats:
         """The mean square of each column, roughly; a column that seems empty gets the least."""
-        if self._sizes is None:
-            sample = self.design.take(np.arange(0, self.design.n_rows, self.design.n_rows // 2000 + 1))
-            sizes = sample.squares(np.full(sample.n_rows, 1 / sample.n_rows))
-            self._sizes = np.maximum(sizes, sizes[sizes > 0].min(initial=1))
-        return self._sizes
-
-    def _scalar_hessian(self, weights: Floats) -> Floats:
-        change = weights if self._hessian is None else weights - self._weights
-        if self._hessian is None or 2 * np.count_nonzero(change) > np.count_nonzero(weights):
-            self._hessian = self.design.outer(weights)
-        else:
-            self._hessian += self.design.outer(change)
-        self._weights = weights
-        return self._hessian
+        n = self.design.n_rows
+        sample = self.design.take(np.arange(0, n, n // 2000 + 1))
+        sizes = sample.squares(np.full(sample.n_rows, 1 / sample.n_rows))
+        return np.maximum(sizes, sizes[sizes > 0].min(initial=1))
 
     def _lasso_step(
         self, w: Floats, descent: Floats, weights: Floats, ridge: Floats, rough: float
@@ -74,7 +81,7 @@ class Stepper:
         l1 = np.where(np.arange(len(w)) < self.penalty.size, self.penalty.l1, 0)
         excess = np.where(w == 0, np.abs(descent) - l1, np.abs(descent - np.sign(w) * l1))
         in_play = (w != 0) | (l1 == 0)
-        urgency = np.where(in_play, np.inf, excess / np.sqrt(self._feature_sizes()))
+        urgency = np.where(in_play, np.inf, excess / np.sqrt(self._feature_sizes))
         chosen, room = np.flatnonzero(urgency > 0), 2 * np.count_nonzero(in_play) + 20
         if len(chosen) > room:
             chosen = np.sort(chosen[np.argpartition(-urgency[chosen], room)[:room]])
@@ -83,7 +90,7 @@ class Stepper:
             return step
         model = w[chosen], descent[chosen], ridge[chosen], l1[chosen]
         if len(w) <= LARGEST_DIRECT and (len(w) <= _SMALL_LASSO or 3 * len(chosen) > len(w)):
-            hessian = self._scalar_hessian(weights)[np.ix_(chosen, chosen)]
+            hessian = self._hessians.of(weights)[np.ix_(chosen, chosen)]
         else:
             rows = np.flatnonzero(weights)
             block = self.design.take(rows).columns(chosen)
@@ -146,13 +153,13 @@ class Stepper:
         return np.concatenate([step, descent[size:] / hessian.diagonal()[size:] - coupling @ step])
 
 
-def _coupled_hessian(design: Design, stiffness: Floats, curved: Mask) -> Floats:
-    rows = np.flatnonzero(curved.any(axis=0))
-    design, stiffness, curved = design.take(rows), stiffness[rows], curved[:, rows]
-    k, width, share = len(curved), design.width, 1 / curved.sum(axis=0)
+def _coupled_hessian(design: Design, curvature: Floats) -> Floats:
+    rows = np.flatnonzero(curvature.any(axis=0))
+    design, curvature = design.take(rows), curvature[:, rows]
+    k, width, shares = len(curvature), design.width, curvature / curvature.sum(axis=0)
     hessian = np.zeros((k, width, k, width))
     for a, b in combinations_with_replacement(range(k), 2):
-        block = design.outer(stiffness * (curved[a] & curved[b]) * ((a == b) - share))
+        block = design.outer(curvature[a] * ((a == b) - shares[b]))
         hessian[a, :, b] = block + np.triu(block, 1).T
     return hessian.reshape(k * width, -1)
 
@@ -171,11 +178,10 @@ def _solve(upper: Floats, ridge: Floats, descent: Floats) -> Floats:
 
 
 def _conjugate_gradients(
-    design: Design, descent: Floats, stiffness: Floats, curved: Mask, ridge: Floats, rough: float
+    design: Design, descent: Floats, curvature: Floats, ridge: Floats, rough: float
 ) -> Floats:
-    rows: Indices = np.flatnonzero(curved.any(axis=0))
-    design, flags = design.take(rows), curved[:, rows]
-    weights = np.ascontiguousarray(stiffness[rows] * flags)
+    rows = np.flatnonzero(curvature.any(axis=0))
+    design, weights = design.take(rows), curvature.take(rows, axis=1)
     diagonal = np.stack([design.squares(line) for line in weights])
     # With few rows the Hessian is the ridge plus a low rank, a structure that scaling would spoil.
     scaling = ridge + diagonal * (1 if len(rows) > design.width else 0.01)
@@ -183,14 +189,14 @@ def _conjugate_gradients(
     def times_hessian(vector: Floats) -> Floats:
         z = design.times(vector)
         if len(z) > 1:
-            z -= (z * flags).sum(axis=0) / flags.sum(axis=0)
+            z -= (z * weights).sum(axis=0) / weights.sum(axis=0)
         return design.combination(weights * z) + ridge * vector
 
     step, residual = np.zeros_like(descent), descent.copy()
     direction = residual / scaling
     size = np.vdot(residual, direction)
     enough = rough * rough * size
-    for _ in range(min(1000, 2 * flags.sum() + 20)):
+    for _ in range(min(1000, 2 * np.count_nonzero(weights) + 20)):
         if size <= enough:
             break
         image = times_hessian(direction)

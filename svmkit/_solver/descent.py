@@ -16,12 +16,12 @@ import numpy as np
 from svmkit._gram.base import Gram
 from svmkit._gram.cache import RowCache
 from svmkit._monitor import Monitor, Status
+from svmkit._qp.active_set import ActiveSet
+from svmkit._qp.variables import Variables
 from svmkit._smo import WorkingSet
-from svmkit._solver.active_set import ActiveSet
 from svmkit._solver.precision import Ledger, Patience
 from svmkit._solver.problem import Settings
 from svmkit._solver.selection import choose_working_set
-from svmkit._solver.variables import Variables
 from svmkit._typing import Floats, Indices
 
 # Shrinking, in order of preference: how many gaps from violation a variable stays in play, the
@@ -51,6 +51,10 @@ def complement(chosen: Indices, size: int) -> Indices:
     return np.flatnonzero(others)
 
 
+class TooSlow(Exception):
+    """The steps have cost more than the caller allowed."""
+
+
 class Descent:
     """The work on one problem, with its count of steps and its reason to stop, if any."""
 
@@ -64,13 +68,14 @@ class Descent:
         self.steps = 0
         self.stop: Status | None = None
         self.final_goal = settings.tol
+        self.allowance = math.inf  # operations left before `TooSlow`
         self.count(0)
         # A problem that is one working set may be run again, to a lower gap.
         self._whole_lines = lru_cache(1)(partial(self.kernel.lines, ledger.variables.rows))
 
     def count(self, steps: int) -> None:
         self.steps += steps
-        if self.steps == self.settings.max_steps:
+        if 0 <= self.settings.max_steps <= self.steps:
             self.stop = Status.STEP_LIMIT
 
     def resume_after_stall(self) -> None:
@@ -185,6 +190,11 @@ class Descent:
             self.count(steps)
             self.ledger.record(part.beta - before, scale)
             self.ledger.check(part, scale)
+            self.allowance -= (
+                min(effort / calls, 2.0 * steps * part.size) if gap <= goal else effort / calls
+            )
+            if self.allowance < 0 and not self.stop:
+                raise TooSlow
             out_of_time = self.monitor.report(gap, self.final_goal, self.steps)
             if out_of_time and gap > goal:
                 self.stop = self.stop or Status.TIME_LIMIT

@@ -13,8 +13,8 @@ import math
 import numpy as np
 
 from svmkit._gram.base import Gram
+from svmkit._qp.variables import Variables
 from svmkit._solver.problem import PrecisionLost, Problem
-from svmkit._solver.variables import Variables
 from svmkit._typing import Floats, Indices
 
 SINGLE_ROUNDOFF, DOUBLE_ROUNDOFF = 2.0**-24, 2.0**-53

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmkit._monitor import Status
-from svmkit._solver.variables import Variables
+from svmkit._qp.variables import Variables
 from svmkit._typing import Floats, Indices
 
 
@@ -41,6 +41,9 @@ class Solution:
     gap: float
     steps: int
     status: Status
+    #: For the linear kernel, if the scores are those of these weights and not of the coefficients,
+    #: whose sum would lose them to rounding.
+    weights: Floats | None = None
 
     @property
     def objective(self) -> float:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svmkit._solver.variables import Variables
+from svmkit._qp.variables import Variables
 from svmkit._typing import Indices
 
 

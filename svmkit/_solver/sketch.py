@@ -12,8 +12,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from svmkit._qp.variables import Variables
 from svmkit._solver.problem import Problem
-from svmkit._solver.variables import Variables
 from svmkit._typing import Indices
 
 _STRIDE = 4

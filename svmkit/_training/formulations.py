@@ -10,9 +10,9 @@ from typing import ClassVar
 import numpy as np
 
 from svmkit._monitor import Monitor, Status
+from svmkit._qp.variables import Variables
 from svmkit._solver.problem import PrecisionLost, Problem, Solution
 from svmkit._solver.solver import Solver
-from svmkit._solver.variables import Variables
 from svmkit._typing import Floats, Indices
 
 # nu-SVC's margin must be this many times the rounding in its scores.
@@ -42,6 +42,7 @@ class Machine:
     status: Status = Status.CONVERGED
     #: For a classifier, as the C-SVC problem that has this decision function.
     solution: Solution | None = None
+    weights: Floats | None = None  # as in `Solution`
     sigmoid: tuple[float, float] = (0.0, 0.0)
 
 
@@ -94,6 +95,7 @@ class NuSvc(Formulation):
         table[1] += y
         machine = _machine(solution, table[0], _middle(variables) / margin)
         machine.objective /= margin * margin
+        machine.weights = None if solution.weights is None else solution.weights / margin
         machine.solution = replace(
             solution,
             problem=Problem(rows, y, table[2], table[3], 0.0, len(y)),
@@ -188,7 +190,9 @@ def _machine(
     coef = solution.variables.beta if coef is None else coef
     intercept = solution.variables.threshold(0) if intercept is None else intercept
     gap, steps, status = solution.gap, solution.steps, solution.status
-    return Machine(coef, intercept, gap, solution.objective, steps, status, solution)
+    return Machine(
+        coef, intercept, gap, solution.objective, steps, status, solution, solution.weights
+    )
 
 
 def _middle(variables: Variables) -> float:

@@ -32,11 +32,14 @@ class Trained:
         self.sigmoid = np.zeros((2, n_machines))
         self.steps = np.zeros(n_machines, np.int64)
         self.status = np.zeros(n_machines, np.int8)
+        self.weights: dict[int, Floats] = {}  # of the linear machines that came with their own
 
     def record(self, index: int, machine: Machine) -> None:
         self.intercept[index], self.gap[index] = machine.intercept, machine.gap
         self.objective[index], self.sigmoid[:, index] = machine.objective, machine.sigmoid
         self.steps[index], self.status[index] = machine.steps, machine.status
+        if machine.weights is not None:
+            self.weights[index] = machine.weights
 
 
 @dataclass

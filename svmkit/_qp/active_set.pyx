@@ -17,7 +17,7 @@ from scipy.linalg.cython_blas cimport dtrsv
 import numpy as np
 
 from svmkit._gram.lines cimport Lines
-from svmkit._solver.variables cimport (
+from svmkit._qp.variables cimport (
     Variables,
     fall_limit,
     fall_offset,

@@ -1,0 +1,1 @@
+"""The quadratic programme that the solvers share: its variables, and exact steps on them."""

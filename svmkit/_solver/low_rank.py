@@ -1,0 +1,95 @@
+"""Solves through features, where the kernel matrix is F F' with few columns in F.
+
+Pair steps are slowest exactly when the kernel has a low rank and C is large. Then the primal
+problem is small, and Newton's method solves it in a time that hardly depends on C.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from svmkit._gram.base import Gram
+from svmkit._gram.design import Design
+from svmkit._gram.features import Features
+from svmkit._gram.rows import RowSet
+from svmkit._linear import solver as linear
+from svmkit._linear.losses import ScalarLoss
+from svmkit._linear.penalty import Penalty
+from svmkit._linear.problem import LinearProblem
+from svmkit._monitor import Monitor, Status
+from svmkit._qp.variables import Variables
+from svmkit._solver import sketch
+from svmkit._solver.problem import Problem
+from svmkit._typing import Floats, Indices
+
+MOST_FEATURES = 2000
+_MOST_RANK, _SPARE_BYTES = 600, 32 << 20
+# Duality gaps, as shares of the objective: the aim, and what still counts as solved.
+_AIM, _SOLVED = 1e-10, 1e-6
+_MOST_ITERATIONS = 1000
+
+
+class Primal(NamedTuple):
+    variables: Variables  # with the scores of `weights`
+    weights: Floats
+    iterations: int
+    is_solved: bool
+
+
+def most_rank(n_rows: int, cache_bytes: int) -> int:
+    return min(_MOST_RANK, n_rows // 2, (cache_bytes + _SPARE_BYTES) // (8 * n_rows))
+
+
+def factorise(gram: Gram, rows: Indices, rank: int, box: float) -> RowSet | None:
+    """Return F by pivoted Cholesky, unless `rank` columns miss too much for coefficients `box`."""
+    residual = gram.diagonal(rows)
+    first = residual.max()
+    factor = np.zeros((len(rows), rank))
+    for column in range(rank):
+        pivot = int(residual.argmax())
+        is_hopeless = 4 * column > rank and residual[pivot] > 0.02 * first
+        if is_hopeless or residual.min() < -1e-9 * first:  # or the kernel is indefinite
+            return None
+        if residual[pivot] <= 1e-14 * first:
+            return _row_set(factor[:, : max(column, 1)])
+        line = gram.block(rows, rows[pivot : pivot + 1], single=False)[0]
+        line -= factor[:, :column] @ factor[pivot, :column]
+        factor[:, column] = line / np.sqrt(residual[pivot])
+        residual -= factor[:, column] ** 2
+    return _row_set(factor) if residual.max() * box < 0.1 else None
+
+
+def _row_set(matrix: Floats) -> RowSet:
+    return RowSet.dense(np.ascontiguousarray(matrix), np.zeros(matrix.shape[1]))
+
+
+def solve(
+    problem: Problem, gram: Gram, source: RowSet, members: Indices, monitor: Monitor
+) -> Primal | None:
+    """Solve with row `members[i]` of `source` as the features of variable i. None if out of time.
+
+    Each group's fixed sum is the optimality condition of a free intercept.
+    """
+    n, d = len(members), source.n_features
+    groups = 1 + (problem.split < n)
+    design = Design(Features(source, members, 1, groups, problem.split), gram.workers)
+    cost, sums = np.maximum(problem.upper, -problem.lower), sketch.group_sums(problem)
+    target = problem.target - (problem.target.max() + problem.target.min()) / 2
+    unit = float(np.abs(target).mean()) or float((cost * design.squared_norms()).mean()) or 1
+    loss = ScalarLoss(target, cost, problem.lower, problem.upper, problem.epsilon, False, unit)
+    tilt = np.concatenate([np.zeros(d), np.negative(sums[:groups])])[None]
+    movable = np.flatnonzero(cost)
+    primal = LinearProblem(design, loss, Penalty(0, 1, d), tilt).take(movable)
+    result = linear.solve(primal, _AIM, _MOST_ITERATIONS, monitor)
+    if result.status == Status.TIME_LIMIT:
+        return None
+    result.w[:, d:] = 0
+    score = problem.target - design.times(result.w)[0]
+    table = np.stack([np.zeros(n), score, problem.lower, problem.upper])
+    table[0, movable] = result.beta[0]
+    variables = Variables(table, problem.rows, problem.split, problem.epsilon)
+    sketch.rebalance(variables, sums)
+    is_solved = result.gap <= _SOLVED * abs(result.objective)
+    return Primal(variables, result.w[0, :d], result.iterations, is_solved)
