@@ -6,7 +6,7 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 from truth import ESTIMATORS
 
-from svmkit import SVC, NuSVC, OneClassSVM
+from svmkit import SVC, LinearSVC, LinearSVR, NuSVC, OneClassSVM, OnlineSVC
 
 EQUIVALENCE = "check_sample_weight_equivalence"
 CASES = [
@@ -21,6 +21,16 @@ CASES = [
     *(SVC(multi_class=scheme, probability=True) for scheme in ("ovo", "ovr", "dag", "ovo_margin")),
     NuSVC(nu=0.2),
     NuSVC(probability=True),
+    *(
+        LinearSVC(penalty, loss)
+        for penalty in ("l2", "l1", "elasticnet")
+        for loss in ("squared_hinge", "hinge")
+    ),
+    LinearSVC(multi_class="crammer_singer"),
+    LinearSVC(intercept_scaling=float("inf")),
+    LinearSVR(),
+    LinearSVR(loss="squared_epsilon_insensitive", penalty="elasticnet", epsilon=0.1),
+    OnlineSVC(),
 ]
 
 
@@ -28,6 +38,8 @@ def is_excused(model, name, error):
     parameters = model.get_params()
     if isinstance(model, NuSVC) and "infeasible" in str(error):
         return True
+    if isinstance(model, OnlineSVC):  # repeated rows are further steps
+        return name.startswith(EQUIVALENCE)
     if parameters.get("probability"):
         # Repeated rows fall into different folds; and the most probable class, which `predict`
         # returns, need not have the largest margin.

@@ -22,6 +22,9 @@ MODELS = {
     "SVR": svmkit.SVR(kernel="linear"),
     "NuSVR": svmkit.NuSVR(),
     "OneClassSVM": svmkit.OneClassSVM(),
+    "LinearSVC": svmkit.LinearSVC(),
+    "LinearSVR": svmkit.LinearSVR(),
+    "OnlineSVC": svmkit.OnlineSVC(random_state=0),
 }
 
 

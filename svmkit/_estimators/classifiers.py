@@ -85,7 +85,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
 
     def _evaluate(self, X: Any, reduce: Callable[[Floats], np.ndarray]) -> np.ndarray:
         with Workers(self.n_jobs) as workers:
-            return self._predictor(workers).evaluate(X, reduce)
+            return self._predictor(X, workers).evaluate(X, reduce)
 
     def _probabilities(self, margins: Floats) -> Floats:
         bias = self._sign() * self.probB_
@@ -136,7 +136,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
             codes = self._evaluate(X, lambda margins: self._probabilities(margins).argmax(axis=0))
         else:
             with Workers(self.n_jobs) as workers:
-                codes = self._predictor(workers).labels(X, self._scheme(), self._break_ties)
+                codes = self._predictor(X, workers).labels(X, self._scheme(), self._break_ties)
         return self.classes_.take(codes)
 
     @available_if(_offers_probabilities)

@@ -150,7 +150,7 @@ class KernelEstimator(Estimator):
             f"done: gap {trained.gap.max():.2e}, {trained.steps.sum():,} steps, "
             f"{len(support):,} support vectors"
         )
-        return self._convergence_warning(trained.status, f"KKT gap {trained.gap.max():.1e}")
+        return self._convergence_warning(trained.status, f"largest KKT gap {trained.gap.max():.1e}")
 
     def _publish_linear_weights(self, X: Matrix, gram: VectorGram, trained: Trained) -> None:
         model, centre = self._expansion(), gram.layout.centre
@@ -199,15 +199,15 @@ class KernelEstimator(Estimator):
             return self._validate(_as_collection(X), skip_check_array=True, reset=False)
         return self._validate(X, reset=False, accept_sparse=name != "precomputed" and "csr")
 
-    def _predictor(self, workers: Workers) -> Predictor:
+    def _predictor(self, X: Any, workers: Workers) -> Predictor:
         if self._coef is not None:
-            return LinearPredictor(self._coef, self.intercept_, workers)
+            return LinearPredictor(self._coef, self.intercept_, X, workers)
         return KernelPredictor(self._expansion(), workers)
 
     def _single_margin(self, X: Any) -> Floats:
         X = self._new_rows(X)
         with Workers(self.n_jobs) as workers:
-            return self._predictor(workers).evaluate(X, lambda margins: margins[0])
+            return self._predictor(X, workers).evaluate(X, lambda margins: margins[0])
 
 
 def _as_collection(X: Any) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -84,7 +84,10 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
         raise NotImplementedError
 
     @with_callbacks
-    def _run_fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def _run_fit(
+        self, X: Any, y: Any, sample_weight: Any, work: Callable[..., Warning | None] | None = None
+    ) -> None:
+        """Run `_fit`, or `work` in its place."""
         _validation.check_values(type(self).__name__, vars(self), self._rules)
         root = self._init_callback_context(max_subtasks=_CALLBACK_TICKS)
         given = {"estimator": self, "X": X, "y": y, "metadata": {"sample_weight": sample_weight}}
@@ -104,7 +107,7 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
             with Workers(self.n_jobs) as workers:
                 name, verbose = type(self).__name__, bool(self.verbose)
                 progress = Progress(workers, name, self.max_time, verbose, tick_until)
-                warning = self._fit(X, y, sample_weight, progress)
+                warning = (work or self._fit)(X, y, sample_weight, progress)
             self._format_version = FORMAT_VERSION
         root.call_on_fit_task_end(**given, reconstruction_attributes={})
         if warning:
@@ -140,7 +143,7 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
             raise ValueError(f"A classifier needs at least two classes, but {cause} {found} class.")
         return Labels(codes, weights, totals)
 
-    def _convergence_warning(self, status: np.ndarray, gap: str) -> Warning | None:
+    def _convergence_warning(self, status: np.ndarray, state: str) -> Warning | None:
         """Return the warning for binary problems that ended in these ways, if they need one."""
         unfinished = status[status > 0]
         if not len(unfinished):
@@ -148,7 +151,7 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
         reasons = ". It also ".join(_WHY_UNFINISHED[Status(code)] for code in np.unique(unfinished))
         return ConvergenceWarning(
             f"{type(self).__name__} did not converge in {len(unfinished)} of {len(status)} "
-            f"problems (largest {gap}). It {reasons.format_map(vars(self))}."
+            f"problems ({state}). It {reasons.format_map(vars(self))}."
         )
 
     def __sklearn_is_fitted__(self) -> bool:

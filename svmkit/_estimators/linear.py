@@ -60,7 +60,7 @@ class ExactLinear(LinearEstimator):
         trainer = LinearTrainer(float(l1_ratio), float(scaling), self.tol, self.max_iter, progress)
         machines = trainer.fit(X, rows, losses, start)
         self.dual_gap_, self.n_iter_ = machines.gap, int(machines.iterations.max())
-        gap = f"duality gap {machines.gap.max():.1e}"
+        gap = f"largest duality gap {machines.gap.max():.1e}"
         progress.say(f"done: {gap}, {self.n_iter_} iterations")
         return machines, self._convergence_warning(machines.status, gap)
 
@@ -164,7 +164,7 @@ class LinearSVC(LinearClassifier, ExactLinear):
             cost = weights[rows] if k == 2 else np.where(own, weights[rows], counts[rows])
             return ScalarLoss.hinge(2.0 * own - 1, self.C * cost, self.loss == "squared_hinge")
 
-        losses: list[Callable[[], Loss]] = [partial(against_the_rest, c) for c in owners]
+        losses: list[Callable[[], Loss]] = [partial(against_the_rest, c) for c in owners.tolist()]
         if is_joint and k == 2:
             # Two joint machines are each other's negatives, which makes this a plain hinge loss.
             losses = [partial(ScalarLoss.hinge, 2.0 * codes - 1, 2 * self.C * weights[rows], False)]

@@ -35,7 +35,7 @@ class LinearEstimator(Estimator):
         coef = self.coef_ if sparse.issparse(self.coef_) else np.atleast_2d(self.coef_)
         intercept = np.broadcast_to(self.intercept_, coef.shape[0])
         with Workers(self.n_jobs) as workers:
-            return LinearPredictor(coef, intercept, workers).evaluate(X, reduce)
+            return LinearPredictor(coef, intercept, X, workers).evaluate(X, reduce)
 
 
 class LinearClassifier(ClassifierMixin, LinearEstimator):

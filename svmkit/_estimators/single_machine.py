@@ -276,5 +276,5 @@ class OneClassSVM(OutlierMixin, SingleMachine):
         """
         X = self._new_rows(X)
         with Workers(self.n_jobs) as workers:
-            codes = self._predictor(workers).labels(X, Scheme("ovo", np.ones(2, bool)))
+            codes = self._predictor(X, workers).labels(X, Scheme("ovo", np.ones(2, bool)))
         return 2 * codes - 1

@@ -29,7 +29,9 @@ cdef class Features:
         self.width = source.n_features + n_intercepts
         self.loops = loops_for(not source.rows.dense_is_double)
 
-    def multiply(self, const double[:, ::1] w, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
+    def multiply(
+        self, const double[:, ::1] w, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop
+    ):
         """out[k, i] = row i . w[k]."""
         cdef Py_ssize_t i, k
         with nogil:
@@ -53,6 +55,7 @@ cdef class Features:
     ):
         """out += weights[i] * (row i)**2, elementwise."""
         cdef Py_ssize_t i, p, d = self.rows.n_features
+        cdef const Py_ssize_t* bounds
         cdef double[::1] row = np.empty(d if self.rows.dense else 0)
         with nogil:
             for i in range(start, stop):
@@ -63,7 +66,8 @@ cdef class Features:
                     for p in range(d):
                         out[p] += weights[i] * row[p] * row[p]
                     continue
-                for p in range(self.rows.indptr[self.index[i]], self.rows.indptr[self.index[i] + 1]):
+                bounds = self.rows.indptr + self.index[i]
+                for p in range(bounds[0], bounds[1]):
                     out[self.rows.indices[p]] += weights[i] * self.rows.data[p] * self.rows.data[p]
 
     def add_outer(

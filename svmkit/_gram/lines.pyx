@@ -61,7 +61,7 @@ cdef class ComputedLines(Lines):
         self.panel = Panel(pairing, single, len(members), 1)
         self.reserve(self.panel.width)
         with nogil:
-            self.panel.load(&self.members[0], self.members.shape[0])
+            self.panel.pack(&self.members[0], self.members.shape[0])
 
     cdef void compute(self, Py_ssize_t i, char* out) noexcept nogil:
         self.panel.evaluate(&self.members[i], 1, out)

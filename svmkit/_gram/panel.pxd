@@ -30,8 +30,8 @@ cdef class Panel:
     cdef int32_t* slot_of
     cdef int32_t* hits
 
-    cdef void load(self, const Py_ssize_t* members, Py_ssize_t count) noexcept nogil
-    cdef void unload(self) noexcept nogil
+    cdef void pack(self, const Py_ssize_t* members, Py_ssize_t count) noexcept nogil
+    cdef void clear(self) noexcept nogil
     cdef void evaluate(self, const Py_ssize_t* sources, Py_ssize_t n, char* out) noexcept nogil
     cdef void multiply_row(self, Py_ssize_t source, char* out) noexcept nogil
     cdef void finish_row(self, Py_ssize_t source, char* row) noexcept nogil

@@ -102,8 +102,8 @@ cdef class Panel:
         release(self.hits)
         release(self.slot_of)
 
-    cdef void load(self, const Py_ssize_t* members, Py_ssize_t count) noexcept nogil:
-        """Pack these targets. `members` must outlive its use; `unload` before the next load."""
+    cdef void pack(self, const Py_ssize_t* members, Py_ssize_t count) noexcept nogil:
+        """Pack these targets. `members` must outlive its use; `clear` before the next `pack`."""
         cdef const Loops* loops = self.loops
         cdef const Rows* rows = &self.pairing.targets.rows
         cdef Py_ssize_t i, p, slot, d = rows.n_features, size = loops.itemsize
@@ -130,7 +130,7 @@ cdef class Panel:
                         slot = self.slot_of[rows.indices[p]] = self.slots_used
                     store(loops, self.values + (slot - 1) * line, i, rows.data[p])
 
-    cdef void unload(self) noexcept nogil:
+    cdef void clear(self) noexcept nogil:
         cdef const Rows* rows = &self.pairing.targets.rows
         cdef Py_ssize_t i, p
         if rows.dense:

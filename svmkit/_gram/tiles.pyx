@@ -36,7 +36,7 @@ cdef class Tiler:
         with nogil:
             while first < targets.shape[0]:
                 count = min(self.width, targets.shape[0] - first)
-                self.panel.load(&targets[first], count)
+                self.panel.pack(&targets[first], count)
                 begin = 0
                 while begin < sources.shape[0]:
                     n = min(self.depth, sources.shape[0] - begin)
@@ -47,7 +47,7 @@ cdef class Tiler:
                             count * sizeof(real),
                         )
                     begin += n
-                self.panel.unload()
+                self.panel.clear()
                 first += count
 
     def accumulate(
@@ -66,7 +66,7 @@ cdef class Tiler:
         with nogil:
             while first < targets.shape[0]:
                 count = min(self.width, targets.shape[0] - first)
-                self.panel.load(&targets[first], count)
+                self.panel.pack(&targets[first], count)
                 for s in range(bounds.shape[0] - 1):
                     begin = bounds[s]
                     while begin < bounds[s + 1]:
@@ -80,6 +80,6 @@ cdef class Tiler:
                         for k in range(outputs):
                             loops.add_scaled(&out[s, k, first], sums + k * count * size, 1, count)
                         begin += n
-                self.panel.unload()
+                self.panel.clear()
                 first += count
         release(weights)

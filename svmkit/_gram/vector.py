@@ -115,7 +115,8 @@ class VectorGram(Gram):
                 return (sizes + abs(coef0)) ** degree
         if name == "rbf":
             return np.ones_like(sizes)
-        return sizes + abs(coef0) + 1 if name == "sigmoid" else sizes
+        # Large arguments of tanh are nearly all far out on its flat ends.
+        return np.minimum(sizes + abs(coef0) + 1, 1e3) if name == "sigmoid" else sizes
 
     def transposed(self) -> Gram:
         return VectorGram(self.kernel, self.layout, self.sources, self.targets, self.workers)

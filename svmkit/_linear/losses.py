@@ -19,7 +19,7 @@ from svmkit._typing import Floats, Indices
 
 
 class Values(NamedTuple):
-    """The loss at z; and, for duals scaled by s, the dual objective's s * linear - s^2 * quadratic."""
+    """The loss at z. With duals scaled by s, the dual objective has s linear - s^2 quadratic."""
 
     loss: float
     linear: float

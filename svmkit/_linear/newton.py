@@ -118,7 +118,7 @@ def _slope_along(
     def slope(size: float) -> float:
         total = constant + size * growth + smooth.slope(z, direction, size)
         if penalty.l1:
-            total += penalty.l1 * np.sign(at + (size * (1 - 1e-9) or 1e-12) * along) @ along
+            total += penalty.l1 * float(np.sign(at + (size * (1 - 1e-9) or 1e-12) * along) @ along)
         return total
 
     return slope

@@ -11,7 +11,7 @@ from svmkit._typing import Floats
 
 @dataclass(frozen=True)
 class Penalty:
-    """l1 * sum|w| + l2 * |w|^2 / 2, on the first `size` weights of each output. The rest are free."""
+    """l1 * sum|w| + l2 * |w|^2 / 2, on each output's first `size` weights. The rest are free."""
 
     l1: float
     l2: float
@@ -28,10 +28,11 @@ class Penalty:
         """Return a scale s, and the most that s * pull . w - penalty(w) can be.
 
         Without an L2 part that is finite only once `pull` is scaled to within `l1`. A free weight
-        is taken to have its optimum within `unit` of where it is in `w`.
+        is taken to have its optimum within ten times its size, plus `unit`, of where it is in `w`.
         """
         free, pull = pull[:, self.size :], pull[:, : self.size]
-        drift = float(np.vdot(free, w[:, self.size :]) + unit * np.abs(free).sum())
+        at = w[:, self.size :]
+        drift = float(np.vdot(free, at) + 10 * np.vdot(np.abs(free), np.abs(at) + unit))
         if not self.l2:
             scale = self.l1 / max(self.l1, float(np.abs(pull).max()))
             return scale, scale * drift

@@ -62,8 +62,11 @@ def _warm(problem: LinearProblem, w: Floats, run: Run) -> Point:
     zeros = np.zeros_like(z)
     if not problem.penalty.value(w) + loss.values(z, zeros).loss <= loss.values(zeros, zeros).loss:
         return Point(0 * w, zeros, newton.first_width(problem))
-    width = loss.unit / 25 * loss.has_kinks
+    # Rows at a kink start half-way through it. Squared losses need no smoothing.
+    width = loss.unit / 50 * loss.has_kinks
     beta = loss.smoothed(width, zeros).duals(z)[0]
+    if width:
+        beta = loss.smoothed(width, loss.smoothed(width, zeros).duals(0 * z)[0] / 2).duals(z)[0]
     run.observe(problem.certificate(w, z, beta, problem.pull(beta)))
     return Point(w, beta, width)
 

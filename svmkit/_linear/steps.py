@@ -19,7 +19,7 @@ from svmkit._qp.variables import Variables
 from svmkit._typing import Floats, Matrix
 
 LARGEST_DIRECT = 2000  # weights for which the Hessian is formed and factorised
-_DAMPING = 1e-10
+_DAMPING = 1e-8
 _LASSO_SWEEPS, _SMALL_LASSO = 60, 100
 
 
@@ -49,13 +49,17 @@ class Stepper:
         self.design, self.penalty = design, penalty
         self._ridge = penalty.curvature(design.width)
         self._hessians = Tally(design.outer)
+        self._steps = 0
 
     def step(self, w: Floats, pull: Floats, curvature: Floats, rough: float) -> Floats:
         """Return the step from w. Iterative methods leave a share `rough` of the gradient."""
         descent, ridge = pull - self._ridge * w, self._ridge
         if not ridge.all():
-            # A weight that nothing holds gets a long step rather than an endless one.
-            ridge = ridge + _DAMPING * (curvature.max() or 1) * self._feature_sizes
+            # A weight that nothing holds gets a long step rather than an endless one. The hold
+            # keeps rounding out of flat directions, and is loosened if the solve drags on.
+            damping = max(_DAMPING * 0.5 ** max(0, self._steps - 10), 1e-14)
+            ridge = np.where(ridge, ridge, damping * (curvature.max() or 1) * self._feature_sizes)
+        self._steps += 1
         if self.penalty.l1:
             return self._lasso_step(w[0], descent[0], curvature[0], ridge, rough)[None]
         if w.size > LARGEST_DIRECT:
@@ -196,7 +200,7 @@ def _conjugate_gradients(
     direction = residual / scaling
     size = np.vdot(residual, direction)
     enough = rough * rough * size
-    for _ in range(min(1000, 2 * np.count_nonzero(weights) + 20)):
+    for _ in range(min(1000, 2 * int(np.count_nonzero(weights)) + 20)):
         if size <= enough:
             break
         image = times_hessian(direction)

@@ -58,11 +58,13 @@ class Predictor(ABC):
 
 
 class LinearPredictor(Predictor):
-    """margins = weights @ X' + intercept."""
+    """margins = weights @ X' + intercept, in chunks sized for rows like those of `X`."""
 
-    def __init__(self, weights: Matrix, intercept: Floats, workers: Workers) -> None:
+    def __init__(self, weights: Matrix, intercept: Floats, X: Matrix, workers: Workers) -> None:
         n_machines, n_features = weights.shape
-        per_row = 32 * n_machines + (0 if sparse.issparse(weights) else min(n_features, 1000))
+        per_row = 32 * n_machines + (
+            8 * X.nnz // X.shape[0] if sparse.issparse(X) else 8 * n_features
+        )
         super().__init__(workers, max(16, _CHUNK_BYTES // per_row))
         if sparse.issparse(weights) and 8 * n_machines * n_features < _CHUNK_BYTES:
             weights = weights.toarray()

@@ -45,14 +45,15 @@ def most_rank(n_rows: int, cache_bytes: int) -> int:
 def factorise(gram: Gram, rows: Indices, rank: int, box: float) -> RowSet | None:
     """Return F by pivoted Cholesky, unless `rank` columns miss too much for coefficients `box`."""
     residual = gram.diagonal(rows)
-    first = residual.max()
+    sizes = np.maximum(residual, np.median(np.abs(residual)) + 1e-300)
     factor = np.zeros((len(rows), rank))
     for column in range(rank):
-        pivot = int(residual.argmax())
-        is_hopeless = 4 * column > rank and residual[pivot] > 0.02 * first
-        if is_hopeless or residual.min() < -1e-9 * first:  # or the kernel is indefinite
+        missed = residual / sizes
+        pivot = int(missed.argmax())
+        is_hopeless = 4 * column > rank and missed[pivot] > 0.02
+        if is_hopeless or missed.min() < -1e-9:  # or the kernel is indefinite
             return None
-        if residual[pivot] <= 1e-14 * first:
+        if missed[pivot] <= 1e-14:
             return _row_set(factor[:, : max(column, 1)])
         line = gram.block(rows, rows[pivot : pivot + 1], single=False)[0]
         line -= factor[:, :column] @ factor[pivot, :column]

@@ -30,6 +30,17 @@ class Problem:
     #: The size of the scores that make up the model. Where it is under 1, `tol` shrinks with it.
     #: A function if the solution decides it.
     unit: float | Callable[[Variables], float] = 1.0
+    #: A solution whose unit is surely below this is of no use, and need not be finished.
+    least_unit: float = -np.inf
+    #: Whether `start` is thought to be near the solution.
+    is_warm: bool = False
+
+    @property
+    def widest(self) -> float:
+        return float(max(self.upper.max(), -self.lower.min()))
+
+    def is_degenerate(self, variables: Variables, gap: float) -> bool:
+        return callable(self.unit) and self.unit(variables) + 5 * gap < self.least_unit
 
 
 @dataclass(slots=True)
@@ -57,6 +68,7 @@ class Settings(NamedTuple):
     shrinking: bool
     cache_bytes: int
     max_steps: int  # -1 for no limit
+    reports_gap: bool = True  # if not, rounding in the scores is let pass up to `tol`
 
 
 class PrecisionLost(ArithmeticError):

@@ -1,4 +1,4 @@
-"""Solves a problem to a gap that is true in float64."""
+"""Chooses the way to the optimum: from a start, from a subsample, or through features."""
 
 from __future__ import annotations
 
@@ -12,21 +12,18 @@ from svmkit._gram.cache import RowCache
 from svmkit._monitor import Monitor, Status
 from svmkit._qp.variables import Variables
 from svmkit._solver import low_rank, sketch
-from svmkit._solver.descent import Descent, TooSlow, complement, working_sizes
-from svmkit._solver.precision import DOUBLE_ROUNDOFF, Ledger, NeedsDouble
+from svmkit._solver.convergence import converge, polish
+from svmkit._solver.descent import Descent, TooSlow, working_sizes
+from svmkit._solver.precision import DOUBLE_ROUNDOFF, Ledger
 from svmkit._solver.problem import PrecisionLost, Problem, Settings, Solution
+from svmkit._solver.start import CutShort, move_near, move_to
 from svmkit._typing import Floats, Indices
 
 # Up to these sizes float64 costs next to nothing, and then so do many more digits than `tol`.
 # They make weights equal repeated rows, and leave no trace of the order of the rows.
-DOUBLE_UP_TO, _POLISH_UP_TO, _POLISH = 400, 256, 1e-9
-_SKETCH_FROM = 6000
-# The gaps, in units of the problem, to which a subsample and then the band are solved.
-_SKETCH_GAP, _BAND_GAP = 0.1, 0.5
+_DOUBLE_UP_TO, _POLISH_UP_TO = 400, 256
+_SKETCH_FROM, _SKETCH_GAP = 6000, 0.1
 _FEATURES_FROM_ROWS, _FEW_STEPS = 500, 2000
-_ATTEMPTS = 4
-_LEAST_UNIT = 1e4  # times the rounding floor: a unit below that is as good as zero
-_CYCLES_BETWEEN_LOOKS_AT_THE_CLOCK = 5e8
 
 
 def cache_bytes(gram: Gram, n_rows: int, settings: Settings) -> int:
@@ -40,10 +37,6 @@ def working_bytes(gram: Gram, n_rows: int) -> int:
     """Return the most memory that a solver on this many rows needs beside its cache."""
     block = min(n_rows, working_sizes(gram)[0]) ** 2
     return (4 if gram.allows_single else 8) * block + 200 * n_rows
-
-
-class _CutShort(Exception):
-    """The fit must stop while some scores are unknown. They have been set to NaN."""
 
 
 class Solver:
@@ -64,27 +57,26 @@ class Solver:
         descent.allowance = self._allowance(descent.ledger)
         if descent.allowance:
             with suppress(TooSlow):
-                return self._finish(descent, problem.start, nearby is None)
+                return self._finish(descent, problem.start, may_sketch=not problem.is_warm)
         primal = self._solve_through_features(problem, monitor)
-        spent, start = (
-            descent.steps,
-            descent.ledger.variables.beta if descent.steps else problem.start,
-        )
+        spent, reached = descent.steps, descent.ledger.variables.beta
         descent = self._begin(problem, monitor, None)
         descent.count(spent)
         if primal is None:
-            return self._finish(descent, start, may_sketch=not spent)
+            return self._finish(descent, reached if spent else problem.start, may_sketch=not spent)
         descent.count(primal.iterations)
-        return self._from_weights(descent, primal) or self._finish(
-            descent, primal.variables.beta, False
-        )
+        if problem.is_degenerate(primal.variables, 0):
+            descent.ledger.variables = primal.variables
+            return _solution(descent, 0, Status.CONVERGED)
+        direct = self._from_weights(descent, primal)
+        return direct or self._finish(descent, primal.variables.beta, may_sketch=False)
 
     def _begin(self, problem: Problem, monitor: Monitor, nearby: Solution | None) -> Descent:
         table = np.empty((4, len(problem.rows)))
         table[0], table[1] = (0, problem.target) if nearby is None else nearby.variables.table[:2]
         table[2], table[3] = problem.lower, problem.upper
         variables = Variables(table, problem.rows, problem.split, problem.epsilon)
-        single = variables.size > DOUBLE_UP_TO and self.gram.allows_single
+        single = variables.size > _DOUBLE_UP_TO and self.gram.allows_single
         ledger = Ledger(self.gram, problem, variables, single)
         if nearby is not None:
             ledger.noise += nearby.noise
@@ -101,19 +93,19 @@ class Solver:
             if may_sketch and self._is_worth_a_sketch(ledger.variables.size):
                 self._start_from_sketch(descent)
             else:
-                _move_to(descent, start)
-        except _CutShort:
+                move_to(descent, start)
+        except CutShort:
             return _solution(descent, math.inf, descent.stop or Status.TIME_LIMIT)
-        gap, goal = _converge(descent)
+        gap, goal = converge(descent)
         status = Status.CONVERGED if gap <= goal else descent.stop or Status.STALLED
         if ledger.variables.size <= _POLISH_UP_TO and status == Status.CONVERGED:
-            gap = _polish(descent, goal)
+            gap = polish(descent, goal)
         return _solution(descent, gap, status)
 
     def _allowance(self, ledger: Ledger) -> float:
         """Return the operations to spend on pair steps before trying to solve through features."""
         problem, n, features = ledger.problem, ledger.variables.size, self.gram.features
-        widest = max(problem.upper.max(), -problem.lower.min())
+        widest = problem.widest
         if math.isinf(widest) or 0 <= self.settings.max_steps < max(n, _FEW_STEPS):
             return math.inf
         if features and features.n_features <= low_rank.MOST_FEATURES:
@@ -135,13 +127,12 @@ class Solver:
         if not features or features.n_features > low_rank.MOST_FEATURES:
             rows, members = np.unique(problem.rows, return_inverse=True)
             rank = low_rank.most_rank(len(rows), self.settings.cache_bytes)
-            widest = max(problem.upper.max(), -problem.lower.min())
-            features = low_rank.factorise(self.gram, rows, rank, widest)
+            features = low_rank.factorise(self.gram, rows, rank, problem.widest)
             self.is_low_rank = features is not None
-        return features and low_rank.solve(problem, self.gram, features, members, monitor)
+        return low_rank.solve(problem, self.gram, features, members, monitor) if features else None
 
     def _from_weights(self, descent: Descent, primal: low_rank.Primal) -> Solution | None:
-        """Return the primal solution itself, if it is optimal and its dual is too large to check."""
+        """Return the primal solution, if it is optimal and its dual is too large to check."""
         ledger, tol = descent.ledger, self.settings.tol
         if not (primal.is_solved and self.gram.features and not self.is_low_rank):
             return None
@@ -162,132 +153,22 @@ class Solver:
         return size > _SKETCH_FROM and not cheap and not 0 <= self.settings.max_steps < size
 
     def _start_from_sketch(self, descent: Descent) -> None:
-        ledger = descent.ledger
-        problem, variables = ledger.problem, ledger.variables
+        problem = descent.ledger.problem
         chosen, small = sketch.subsample(problem)
-        rough = self.settings._replace(tol=max(self.settings.tol, _SKETCH_GAP), cache_bytes=0)
+        tol = max(self.settings.tol, _SKETCH_GAP)
+        rough = self.settings._replace(tol=tol, cache_bytes=0, reports_gap=False)
         solver = Solver(self.gram, small.rows, rough)
         try:
             coarse = solver.solve(small, descent.monitor.preliminary())
         except PrecisionLost:  # the subsample's box is wider, so the problem itself may be fine
-            return _move_to(descent, problem.start)
+            return move_to(descent, problem.start)
         if solver.is_low_rank and descent.allowance < math.inf:
             raise TooSlow
         descent.count(coarse.steps)
-        try:
-            if descent.stop or coarse.status == Status.TIME_LIMIT:
-                raise _CutShort
-            predicted = _timed_effect(descent, variables.rows, small.rows, coarse.variables.beta)
-            variables.score[:] = problem.target - predicted
-            band = sketch.extrapolate(variables, coarse.variables, sketch.group_sums(problem))
-            variables.score[:] = problem.target
-            part = variables.take(band)
-            part.score[:] -= _timed_effect(descent, part.rows, variables.rows, variables.beta)
-            unit = problem.unit(coarse.variables) if callable(problem.unit) else problem.unit
-            try:
-                descent.run_part(part, max(self.settings.tol, _BAND_GAP * min(1, unit)))
-            except NeedsDouble:
-                variables.beta[band] = part.beta
-                return _restart_in_double(descent)
-            descent.resume_after_stall()
-            variables.table[:2, band] = part.table[:2]
-            rest = complement(band, variables.size)
-            if descent.stop:
-                raise _CutShort
-            variables.score[rest] -= _timed_effect(
-                descent, variables.rows[rest], variables.rows, variables.beta
-            )
-        except _CutShort:
-            # Half-way from the subsample's model is worse than that model itself.
-            variables.beta[:], variables.score[:] = 0, np.nan
-            variables.table[:, chosen] = coarse.variables.table
-            raise
+        move_near(descent, coarse, chosen)
 
 
 def _solution(descent: Descent, gap: float, status: Status) -> Solution:
     ledger = descent.ledger
     floor, steps = ledger.floor(), descent.steps
     return Solution(ledger.problem, ledger.variables, ledger.noise, floor, gap, steps, status)
-
-
-def _converge(descent: Descent) -> tuple[float, float]:
-    """Descend and certify in turn. Return the exact gap, and the goal that it had to meet."""
-    ledger, tol = descent.ledger, descent.settings.tol
-    variables, unit = ledger.variables, ledger.problem.unit
-    goal = aim = tol if callable(unit) else tol * min(1, unit)
-    failures = 0
-    while True:
-        try:
-            descent.run(variables, aim)
-        except NeedsDouble:
-            _restart_in_double(descent)
-            continue
-        descent.resume_after_stall()
-        ledger.certify(negligible=1e-6 * aim)
-        floor = ledger.floor()
-        gap = variables.gap()
-        if callable(unit):
-            # Scores may be too large to resolve to `tol`, and yet be right in proportion.
-            size = max(unit(variables), _LEAST_UNIT * floor)
-            goal = max(tol * min(1, size), min(floor, tol * unit(variables)))
-        reachable = max(0.9 * goal, floor / 4)
-        if gap <= max(goal, reachable) or descent.stop:
-            return gap if floor < 4 * goal else max(gap, floor / 4), goal
-        reachable = max(reachable, 1e-3 * gap)
-        failures += reachable > aim / 2 or gap > 100 * aim
-        aim = reachable
-        if failures == _ATTEMPTS:
-            if not ledger.single:
-                return gap, goal
-            _restart_in_double(descent)
-            failures = 0
-
-
-def _move_to(descent: Descent, start: Floats | float) -> None:
-    """Set the coefficients, and let the scores follow."""
-    ledger = descent.ledger
-    variables = ledger.variables
-    change = start - variables.beta
-    if not change.any():
-        return
-    variables.beta[:] = start
-    rows, place = np.unique(variables.rows, return_inverse=True)
-    by_row = np.bincount(place, change).astype(float, copy=False)
-    try:
-        variables.score[:] -= _timed_effect(descent, rows, rows, by_row)[place]
-    except _CutShort:
-        sample = np.arange(0, variables.size, math.ceil(variables.size / 256))
-        variables.score[:] = np.nan
-        variables.score[sample] = ledger.exact_scores(sample)  # enough to place the intercept
-        raise
-
-
-def _timed_effect(descent: Descent, targets: Indices, rows: Indices, change: Floats) -> Floats:
-    """`Descent.effect` for products so large that time may run out during them."""
-    moved, total = np.flatnonzero(change), np.zeros(len(targets))
-    step = max(1024, int(_CYCLES_BETWEEN_LOOKS_AT_THE_CLOCK / (descent.gram.cost * len(total) + 1)))
-    for first in range(0, len(moved), step):
-        if first and descent.monitor.report(math.inf, descent.final_goal, descent.steps):
-            raise _CutShort
-        batch = moved[first : first + step]
-        total += descent.effect(targets, rows[batch], change[batch])
-    return total
-
-
-def _restart_in_double(descent: Descent) -> None:
-    ledger = descent.ledger
-    ledger.settle()
-    ledger.single, ledger.noise[:] = False, 0
-    ledger.variables.score[:] = ledger.exact_scores(np.arange(ledger.variables.size))
-
-
-def _polish(descent: Descent, goal: float) -> float:
-    """Go on to many more digits than `goal`, unless that ends worse. Return the gap."""
-    ledger = descent.ledger
-    variables = ledger.variables
-    converged, aim = variables.table.copy(), max(_POLISH * goal, 4 * ledger.floor())
-    descent.run(variables, aim)
-    ledger.certify(negligible=1e-6 * goal)
-    if variables.gap() > goal:
-        variables.table[:] = converged
-    return variables.gap()

@@ -42,7 +42,7 @@ def without(solution: Solution, held_out: Mask) -> Problem:
     sizes = sign * start[heavy]
     start[heavy] = sign * np.clip(np.cumsum(sizes) - sign * start.sum(), 0, sizes)
     lower, upper = (np.where(held_out, 0, bound) for bound in (problem.lower, problem.upper))
-    return replace(problem, lower=lower, upper=upper, start=start)
+    return replace(problem, lower=lower, upper=upper, start=start, is_warm=True)
 
 
 def margins_of(solution: Solution) -> Floats:

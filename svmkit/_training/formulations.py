@@ -9,6 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from svmkit._gram.base import Gram
 from svmkit._monitor import Monitor, Status
 from svmkit._qp.variables import Variables
 from svmkit._solver.problem import PrecisionLost, Problem, Solution
@@ -17,8 +18,9 @@ from svmkit._typing import Floats, Indices
 
 # nu-SVC's margin must be this many times the rounding in its scores.
 _CLEAR_MARGIN = 1e4
-# C times the size of a kernel value, for the machine that stands in where nu leaves no margin.
-_NEARLY_HARD = 1e4
+# In terms of the equivalent C times the kernel's spread: where nu counts as leaving no margin, and
+# the machine that then stands in.
+_HARDEST, _NEARLY_HARD = 1e7, 1e3
 _CUT_SHORT = (Status.STEP_LIMIT, Status.TIME_LIMIT)
 _NOT_SEPARABLE = (
     "C=inf asks for a hard margin, but this kernel does not separate the classes within float64 "
@@ -79,15 +81,17 @@ class NuSvc(Formulation):
         split, half = int(np.count_nonzero(y > 0)), self.nu * weights.sum() / 2
         start = y * np.concatenate([_filled(weights[:split], half), _filled(weights[split:], half)])
         lower, upper = np.minimum(y * weights, 0), np.maximum(y * weights, 0)
-        problem = Problem(rows, np.zeros(len(rows)), lower, upper, start, split, unit=_nu_margin)
+        size = _kernel_spread(solver.gram, rows) * float(weights.mean())
+        least = size / _HARDEST * min(1, half / weights.mean())
+        problem = Problem(rows, np.zeros(len(y)), lower, upper, start, split, 0, _nu_margin, least)
         solution = solver.solve(problem, monitor)
         variables, margin = solution.variables, _nu_margin(solution.variables)
+        noise = max(20 * solution.gap, _CLEAR_MARGIN * solution.floor)
         if solution.status in _CUT_SHORT:
             margin = margin if margin > 0 else 1.0
-        elif not margin > max(20 * solution.gap, _CLEAR_MARGIN * solution.floor):
+        elif problem.is_degenerate(variables, solution.gap) or not margin > noise:
             # The optimum is w = 0, and rescaling it would give noise. Each C has a nu of its own,
             # and a large C has nearly the least nu that does leave a margin.
-            size = float(np.mean(solver.gram.noise_scale(rows) ** 2 * weights)) or 1.0
             machine = CSvc(_NEARLY_HARD / size).fit(solver, rows, y, weights, monitor)
             machine.status = machine.status or Status.NU_RAISED
             return machine
@@ -171,10 +175,9 @@ def solve_within_precision(
         try:
             solution = solver.solve(problem, monitor, nearby)
         except PrecisionLost as lost:
-            widest = max(problem.upper.max(), -problem.lower.min())
-            if math.isinf(widest):
+            if math.isinf(problem.widest):
                 raise ValueError(unbounded) from None
-            factor = min(lost.workable_size / widest, 0.1)
+            factor = min(lost.workable_size / problem.widest, 0.1)
             lower, upper = factor * problem.lower, factor * problem.upper
             problem = replace(problem, lower=lower, upper=upper, start=factor * problem.start)
             reduced = True
@@ -193,6 +196,13 @@ def _machine(
     return Machine(
         coef, intercept, gap, solution.objective, steps, status, solution, solution.weights
     )
+
+
+def _kernel_spread(gram: Gram, rows: Indices) -> float:
+    """Return the typical squared distance between two rows in feature space."""
+    block = gram.square(rows[:: len(rows) // 16 + 1].copy(), single=False)
+    distances = np.abs(block.diagonal() + block.diagonal()[:, None] - 2 * block)
+    return float(np.median(distances) or distances.max() or 1)
 
 
 def _middle(variables: Variables) -> float:

@@ -21,7 +21,7 @@ def physical_memory() -> float:
 
 
 def check_machines_fit(scheme: Scheme, n_rows: int, weights_per_machine: int, lines: int) -> None:
-    """Raise unless the machines' weights, and `lines` of coefficients for each row, fit in memory."""
+    """Raise unless the machines' weights, and `lines` coefficients per row, fit in memory."""
     k, machines = scheme.n_classes, scheme.n_machines
     size = 8 * (2 * lines * n_rows + machines * (weights_per_machine + 12))
     if machines > MOST_MACHINES or size > physical_memory():

@@ -37,7 +37,7 @@ class Progress:
     def task(self) -> Task:
         return Task(self)
 
-    def advance(self, share: float, gap: float, goal: float, steps: int) -> bool:
+    def advance(self, share: float, state: str) -> bool:
         """Credit a share of one task, and return whether time is up."""
         self.workers.check()
         now = time.perf_counter()
@@ -45,7 +45,7 @@ class Progress:
             self._done += share / self.n_tasks
             if now >= self._next_report:
                 self._next_report = now + _SECONDS_BETWEEN_REPORTS / (1 if self.verbose else 5)
-                self.say(f"{self._done:4.0%}  gap {gap:.2e} of {goal:.0e}  {steps:,} steps")
+                self.say(f"{self._done:4.0%}  {state}")
                 if self.listener(self._done):
                     self._deadline = now
         return now >= self._deadline
@@ -76,4 +76,5 @@ class Task:
                     share, math.log(self._first_gap / gap) / math.log(self._first_gap / goal)
                 )
         gained, self._share = share - self._share, share
-        return self._progress.advance(self._worth * gained, gap, goal, steps)
+        state = f"gap {gap:.2e} of {goal:.0e}  {steps:,} steps" if self._progress.verbose else ""
+        return self._progress.advance(self._worth * gained, state)

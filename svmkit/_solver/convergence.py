@@ -1,0 +1,68 @@
+"""Brings a descent to a gap that is true in float64."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from svmkit._solver.descent import Descent
+from svmkit._solver.precision import NeedsDouble
+
+_ATTEMPTS = 4
+_LEAST_UNIT = 1e4  # times the rounding floor: a unit below that is as good as zero
+_POLISH = 1e-9
+
+
+def converge(descent: Descent) -> tuple[float, float]:
+    """Descend and certify in turn. Return the exact gap, and the goal that it had to meet."""
+    ledger, tol = descent.ledger, descent.settings.tol
+    variables, unit = ledger.variables, ledger.problem.unit
+    goal = aim = tol if callable(unit) else tol * min(1, unit)
+    failures = 0
+    while True:
+        try:
+            descent.run(variables, aim)
+        except NeedsDouble:
+            restart_in_double(descent)
+            continue
+        descent.resume_after_stall()
+        ledger.certify(negligible=aim * (1e-6 if descent.settings.reports_gap else 1))
+        floor = ledger.floor()
+        gap = variables.gap()
+        if callable(unit):
+            # Scores may be too large to resolve to `tol`, and yet be right in proportion.
+            size = max(unit(variables), _LEAST_UNIT * floor)
+            goal = max(tol * min(1, size), min(floor, tol * unit(variables)))
+            if ledger.problem.is_degenerate(variables, gap):
+                return gap, gap
+        reachable = max(0.9 * goal, floor / 4)
+        if gap <= max(goal, reachable) or descent.stop:
+            return gap if floor < 4 * goal else max(gap, floor / 4), goal
+        reachable = max(reachable, 1e-3 * gap)
+        if gap > 4 * (enough := ledger.problem.least_unit / 10) > 4 * reachable:
+            reachable = enough
+        failures += reachable > aim / 2 or gap > 100 * aim
+        aim = reachable
+        if failures == _ATTEMPTS:
+            if not ledger.single:
+                return gap, goal
+            restart_in_double(descent)
+            failures = 0
+
+
+def restart_in_double(descent: Descent) -> None:
+    ledger = descent.ledger
+    ledger.settle()
+    ledger.single, ledger.noise[:] = False, 0
+    ledger.variables.score[:] = ledger.exact_scores(np.arange(ledger.variables.size))
+
+
+def polish(descent: Descent, goal: float) -> float:
+    """Go on to many more digits than `goal`, unless that ends worse. Return the gap."""
+    ledger = descent.ledger
+    variables = ledger.variables
+    converged, aim = variables.table.copy(), max(_POLISH * goal, 4 * ledger.floor())
+    descent.run(variables, aim)
+    ledger.certify(negligible=1e-6 * goal)
+    if variables.gap() > goal:
+        variables.table[:] = converged
+    return variables.gap()

@@ -1,0 +1,88 @@
+"""Sets the first coefficients of a descent, and the scores that go with them."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from svmkit._monitor import Status
+from svmkit._solver import sketch
+from svmkit._solver.convergence import restart_in_double
+from svmkit._solver.descent import Descent, complement
+from svmkit._solver.precision import NeedsDouble
+from svmkit._solver.problem import Solution
+from svmkit._typing import Floats, Indices
+
+_BAND_GAP = 0.5  # in units of the problem: the rows outside the band will upset more than that
+_CYCLES_BETWEEN_LOOKS_AT_THE_CLOCK = 5e8
+
+
+class CutShort(Exception):
+    """The fit must stop while some scores are unknown. They have been set to NaN."""
+
+
+def move_to(descent: Descent, start: Floats | float) -> None:
+    """Set the coefficients, and let the scores follow."""
+    ledger = descent.ledger
+    variables = ledger.variables
+    change = start - variables.beta
+    if not change.any():
+        return
+    variables.beta[:] = start
+    rows, place = np.unique(variables.rows, return_inverse=True)
+    by_row = np.bincount(place, change).astype(float, copy=False)
+    try:
+        variables.score[:] -= _timed_effect(descent, rows, rows, by_row)[place]
+    except CutShort:
+        sample = np.arange(0, variables.size, math.ceil(variables.size / 256))
+        variables.score[:] = np.nan
+        variables.score[sample] = ledger.exact_scores(sample)  # enough to place the intercept
+        raise
+
+
+def move_near(descent: Descent, coarse: Solution, chosen: Indices) -> None:
+    """Start from `coarse`, the solution for the variables `chosen`, and solve the band."""
+    problem, variables = descent.ledger.problem, descent.ledger.variables
+    try:
+        if descent.stop or coarse.status == Status.TIME_LIMIT:
+            raise CutShort
+        predicted = _timed_effect(
+            descent, variables.rows, coarse.problem.rows, coarse.variables.beta
+        )
+        variables.score[:] = problem.target - predicted
+        band = sketch.extrapolate(variables, coarse.variables, sketch.group_sums(problem))
+        variables.score[:] = problem.target
+        part = variables.take(band)
+        part.score[:] -= _timed_effect(descent, part.rows, variables.rows, variables.beta)
+        unit = problem.unit(coarse.variables) if callable(problem.unit) else problem.unit
+        try:
+            descent.run_part(part, max(descent.settings.tol, _BAND_GAP * min(1, unit)))
+        except NeedsDouble:
+            variables.beta[band] = part.beta
+            return restart_in_double(descent)
+        descent.resume_after_stall()
+        variables.table[:2, band] = part.table[:2]
+        rest = complement(band, variables.size)
+        if descent.stop:
+            raise CutShort
+        variables.score[rest] -= _timed_effect(
+            descent, variables.rows[rest], variables.rows, variables.beta
+        )
+    except CutShort:
+        # Half-way from the subsample's model is worse than that model itself.
+        variables.beta[:], variables.score[:] = 0, np.nan
+        variables.table[:, chosen] = coarse.variables.table
+        raise
+
+
+def _timed_effect(descent: Descent, targets: Indices, rows: Indices, change: Floats) -> Floats:
+    """`Descent.effect` for products so large that time may run out during them."""
+    moved, total = np.flatnonzero(change), np.zeros(len(targets))
+    step = max(1024, int(_CYCLES_BETWEEN_LOOKS_AT_THE_CLOCK / (descent.gram.cost * len(total) + 1)))
+    for first in range(0, len(moved), step):
+        if first and descent.monitor.report(math.inf, descent.final_goal, descent.steps):
+            raise CutShort
+        batch = moved[first : first + step]
+        total += descent.effect(targets, rows[batch], change[batch])
+    return total
