@@ -9,10 +9,12 @@ cdef class WorkingSet:
     cdef Lines lines
     cdef char* scratch
     cdef double* settled
+    cdef double leeway, stretch
+    cdef double[2] centres
     cdef Candidates[2] groups
 
     cdef void begin_sweep(self) noexcept nogil
     cdef long sweep(self, double goal, long limit) noexcept nogil
     cdef double step(self, int i, int j, double slope) noexcept nogil
     cdef void refresh_offsets(self, Py_ssize_t i) noexcept nogil
-    cdef void end_sweep(self) noexcept nogil
+    cdef void end_sweep(self, bint keep_scores) noexcept nogil

@@ -83,6 +83,7 @@ class Workers:
 
     def __init__(self, n_jobs: int | None) -> None:
         self._n_jobs = n_jobs
+        self._owner = threading.get_ident()
         self._size = 0
         self._pool: ThreadPoolExecutor | None = None
         self._helpers: set[Future[None]] = set()
@@ -137,8 +138,10 @@ class Workers:
         if wanted > 1:
             self._size = self._size or _thread_count(self._n_jobs)
             wanted = min(wanted, self._size)
-        hand_over = hand_over and wanted > 1
+        # A thread of the pool must not only wait: all of them could end up doing so.
+        hand_over = hand_over and wanted > 1 and threading.get_ident() == self._owner
         helpers = self._start(help_out, wanted - (not hand_over))
+        hand_over = hand_over and len(helpers) == wanted
         try:
             if not hand_over:
                 drain()

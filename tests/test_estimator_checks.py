@@ -6,7 +6,7 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 from truth import ESTIMATORS
 
-from svmkit import SVC, LinearSVC, LinearSVR, NuSVC, OneClassSVM, OnlineSVC
+from svmkit import SVC, SVCCV, SVRCV, LinearSVC, LinearSVR, NuSVC, OneClassSVM, OnlineSVC
 
 EQUIVALENCE = "check_sample_weight_equivalence"
 CASES = [
@@ -31,6 +31,8 @@ CASES = [
     LinearSVR(),
     LinearSVR(loss="squared_epsilon_insensitive", penalty="elasticnet", epsilon=0.1),
     OnlineSVC(),
+    SVCCV(Cs=[1, 10], gammas=2),
+    SVRCV(Cs=[1, 10], gammas=2, epsilons=1),
 ]
 
 

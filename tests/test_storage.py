@@ -24,6 +24,8 @@ MODELS = {
     "OneClassSVM": svmkit.OneClassSVM(),
     "LinearSVC": svmkit.LinearSVC(),
     "LinearSVR": svmkit.LinearSVR(),
+    "SVCCV": svmkit.SVCCV(Cs=2, gammas=2, cv=2),
+    "SVRCV": svmkit.SVRCV(Cs=2, gammas=2, epsilons=1, cv=2),
     "OnlineSVC": svmkit.OnlineSVC(random_state=0),
 }
 
@@ -48,7 +50,9 @@ def through_memory_map(model, path):
 
 
 def through_skops(model, path):
-    return skops.io.loads(skops.io.dumps(model), trusted=[type(model), sparse.csr_matrix])
+    return skops.io.loads(
+        skops.io.dumps(model), trusted=[type(model), svmkit.SVC, svmkit.SVR, sparse.csr_matrix]
+    )
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from svmkit._estimators.docs import with_shared_docs
-from svmkit._estimators.kernel_base import KernelEstimator
+from svmkit._estimators.kernel_base import KernelEstimator, Shared
 from svmkit._model.schemes import Scheme
 from svmkit._threads import Workers
 from svmkit._training import limits
@@ -45,10 +44,11 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
     def _wants_probabilities(self) -> bool:
         return not isinstance(self.probability, str) and bool(self.probability)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Warning | None:
+    def _fit_checked(
+        self, X: Any, y: Any, counts: Floats, progress: Progress, shared: Shared | None = None
+    ) -> Warning | None:
         if self.multi_class == "ovr" and self.decision_function_shape == "ovo":
             raise ValueError(_NO_PAIRS)
-        X, y, counts = self._training_data(X, y, sample_weight)
         codes, weights, totals = self._encode_labels(y, self.class_weight, counts)
         self._multi_class, self._present = self.multi_class, totals > 0
         self._break_ties = bool(self.break_ties)
@@ -64,7 +64,9 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         folds = None
         if self._wants_probabilities():
             folds = assign_folds(members, len(codes), check_random_state(self.random_state))
-        runner = self._runner(X, form, counts, weights, progress)
+        runner = self._runner(X, form, counts, weights, progress, shared)
+        if runner.guess is not None and len(runner.guess) != len(totals) - scheme.is_pairwise:
+            runner.guess = None  # it was for other classes
         trained = runner.classes(form, scheme, members, folds)
         self.n_iter_ = trained.steps
         slope, bias = np.empty((2, 0)) if folds is None else trained.sigmoid
@@ -83,9 +85,12 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
             return None
         return np.concatenate([[0], np.cumsum(self.n_support_, dtype=np.intp)])
 
-    def _evaluate(self, X: Any, reduce: Callable[[Floats], np.ndarray]) -> np.ndarray:
+    def _class_indices(self, X: Any) -> Indices:
+        """Return the place in `classes_` of each checked row's prediction."""
+        if len(self.probA_):
+            return self._evaluate(X, lambda margins: self._probabilities(margins).argmax(axis=0))
         with Workers(self.n_jobs) as workers:
-            return self._predictor(X, workers).evaluate(X, reduce)
+            return self._predictor(X, workers).labels(X, self._scheme(), self._break_ties)
 
     def _probabilities(self, margins: Floats) -> Floats:
         bias = self._sign() * self.probB_
@@ -131,13 +136,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         check_is_fitted(self)
         if self._break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        X = self._new_rows(X)
-        if len(self.probA_):
-            codes = self._evaluate(X, lambda margins: self._probabilities(margins).argmax(axis=0))
-        else:
-            with Workers(self.n_jobs) as workers:
-                codes = self._predictor(X, workers).labels(X, self._scheme(), self._break_ties)
-        return self.classes_.take(codes)
+        return self.classes_.take(self._class_indices(self._new_rows(X)))
 
     @available_if(_offers_probabilities)
     def predict_proba(self, X: Any) -> Floats:
@@ -188,6 +187,7 @@ class SVC(KernelClassifier):
         The cost of a margin violation. ``np.inf`` is the hard margin.
     {kernel}
     {solver}
+    {warm_start}
     {class_weight}
     {classifier}
     {running}
@@ -220,6 +220,7 @@ class SVC(KernelClassifier):
         shrinking: bool = True,
         cache_size: float = 200,
         max_iter: int = -1,
+        warm_start: bool = False,
         class_weight: Any = None,
         probability: bool | str = False,
         multi_class: str = "ovo",
@@ -247,6 +248,7 @@ class NuSVC(KernelClassifier):
         on support vectors. It can be at most twice the smaller class's share.
     {kernel}
     {solver}
+    {warm_start}
     {class_weight}
     {classifier}
     {running}
@@ -279,6 +281,7 @@ class NuSVC(KernelClassifier):
         shrinking: bool = True,
         cache_size: float = 200,
         max_iter: int = -1,
+        warm_start: bool = False,
         class_weight: Any = None,
         probability: bool | str = False,
         multi_class: str = "ovo",

@@ -29,6 +29,55 @@ cache_size : float, default=200
     than to store, as with few features, use none.
 max_iter : int, default=-1
     The most solver steps for each binary problem; -1 is no limit.""",
+    "warm_start": """\
+warm_start : bool, default=False
+    Start from the last fit, which saves time after a change of ``C`` or ``tol``, or after rows
+    were appended. On other data it is slower, and the result is the same.""",
+    "search": """\
+gammas : int or array-like, default=None
+    The values of ``gamma`` to try. An integer asks for that many from 1/64 to 16 times
+    ``gamma="scale"``. None starts from a coarse grid around "scale", extends it while the best
+    cell is on its edge, and then refines it. Unused if the kernel has no ``gamma``.
+cv : int, splitter or iterable of (train, test), default=5
+    As in ``GridSearchCV``. An integer is lowered, with a warning, if the rows are too few.
+scoring : str or callable, default=None
+    As in ``GridSearchCV``, with one metric. None is the estimator's ``score``.
+preprocessor : transformer, default=None
+    Fitted on each fold's training rows, and then on all rows as part of the final model.
+kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
+    The kernel.
+degree : int, default=3
+    Degree of the "poly" kernel.
+coef0 : float, default=0.0
+    Constant term of the "poly" and "sigmoid" kernels.
+tol : float, default=1e-3
+    The largest KKT violation of each fit.
+shrinking : bool, default=True
+    Whether to set aside the rows that are far from the margin. It changes only the speed.
+cache_size : float, default=1000
+    Megabytes for the kernel matrices that the fits share. One takes 4 * n_samples^2 bytes; if
+    none fits, kernel values are computed as they are needed.
+max_iter : int, default=-1
+    The most solver steps for each binary problem; -1 is no limit.""",
+    "search_attributes": """\
+C_ : float
+    The best ``C``.
+gamma_ : float or str
+    The best ``gamma``; None if the kernel has none.
+best_params_ : dict
+    The best cell. Of equally good cells, it is the first in ``cv_results_``.
+best_score_ : float
+    Its mean score on the held-out rows.
+best_index_ : int
+    Its place in ``cv_results_``.
+best_estimator_ : estimator
+    The model refitted on all rows: a ``Pipeline`` if there is a preprocessor.
+cv_results_ : dict of arrays
+    Every cell's parameters, times and scores, laid out as in ``GridSearchCV``.
+n_splits_ : int
+    The number of folds.
+n_iter_ : int or ndarray
+    The final model's solver steps.""",
     "running": """\
 max_time : float, default=None
     Seconds after which the fit returns the model that it has, with a ``ConvergenceWarning``.

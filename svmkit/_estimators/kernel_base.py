@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import copy
-import math
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,15 +12,17 @@ from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmkit import _validation as rules
-from svmkit._estimators.lifecycle import Estimator, users_sparse
-from svmkit._gram.binding import Kernel, training_gram
-from svmkit._gram.layout import densified_if_cheap, variance
+from svmkit._estimators.lifecycle import users_sparse
+from svmkit._estimators.predicting import MarginEstimator
+from svmkit._gram.base import Gram
+from svmkit._gram.binding import Kernel, is_built_in, resolved, training_gram
+from svmkit._gram.layout import Layout, densified_if_cheap
 from svmkit._gram.supplied import count, take
-from svmkit._gram.vector import VectorGram, VectorKernel
+from svmkit._gram.vector import VectorKernel
 from svmkit._model.expansion import Expansion
 from svmkit._model.predictor import KernelPredictor, LinearPredictor, Predictor
 from svmkit._model.schemes import SCHEMES
-from svmkit._solver.problem import Settings
+from svmkit._solver.problem import Settings, Solution
 from svmkit._threads import Workers
 from svmkit._training.formulations import Formulation
 from svmkit._training.progress import Progress
@@ -29,7 +30,16 @@ from svmkit._training.runner import Runner, Trained
 from svmkit._typing import Floats, Indices, Matrix
 
 
-class KernelEstimator(Estimator):
+class Shared(NamedTuple):
+    """What the fits of a search have in common."""
+
+    kernel: Kernel
+    gram: Gram
+    path: dict[int, Solution]  # as in `Runner`
+    keeps_lines: bool
+
+
+class KernelEstimator(MarginEstimator):
     """The fitted state is scikit-learn's attributes, and the parameters that prediction needs."""
 
     _rules: ClassVar = {
@@ -58,6 +68,7 @@ class KernelEstimator(Estimator):
     shrinking: bool
     cache_size: float
     max_iter: int
+    warm_start: bool
 
     @property
     def coef_(self) -> Matrix:
@@ -79,7 +90,7 @@ class KernelEstimator(Estimator):
             if self.__sklearn_tags__().target_tags.required:
                 y = validate_data(self, y=y)
             self.__dict__.pop("n_features_in_", None)  # objects need not have features
-            X = self._validate(_as_collection(X), skip_check_array=True)
+            X = self._validate(as_collection(X), skip_check_array=True)
             if not count(X):
                 raise ValueError("X is empty: there is nothing to fit.")
             check_consistent_length(X, y)
@@ -93,31 +104,49 @@ class KernelEstimator(Estimator):
             raise ValueError(f"A precomputed kernel matrix must be square, but X is {X.shape}.")
         return X, y, rules.checked_sample_weight(sample_weight, count(X))
 
+    def _fit(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Warning | None:
+        return self._fit_checked(*self._training_data(X, y, sample_weight), progress)
+
+    def _fit_checked(
+        self, X: Any, y: Any, counts: Floats, progress: Progress, shared: Shared | None = None
+    ) -> Warning | None:
+        """Fit on what `_training_data` returned; in a search, on its `shared` work."""
+        raise NotImplementedError
+
     def _runner(
-        self, X: Any, form: Formulation, counts: Floats, weights: Floats, progress: Progress
+        self,
+        X: Any,
+        form: Formulation,
+        counts: Floats,
+        weights: Floats,
+        progress: Progress,
+        shared: Shared | None,
     ) -> Runner:
         """Bind the kernel. `counts` are the sample weights, `weights` include the classes'."""
-        rows = np.flatnonzero(weights)
-        self._kernel: dict[str, Any] = {"name": self.kernel}
-        if not callable(self.kernel) and self.kernel != "precomputed":
-            X = densified_if_cheap(X)
-            gamma = self._resolved_gamma(X, rows, counts[rows])
-            self._kernel.update(gamma=gamma, degree=int(self.degree), coef0=float(self.coef0))
-        gram = training_gram(self._fitted_kernel(), X, rows, progress.workers, form.is_balanced)
-        cache_bytes = int(self.cache_size * 2**20)
+        cache_bytes, rows = int(self.cache_size * 2**20), np.flatnonzero(weights)
         settings = Settings(float(self.tol), self.shrinking, cache_bytes, int(self.max_iter))
-        return Runner(gram, settings, progress, weights)
+        if shared:
+            kernel = shared.kernel
+            settings = settings._replace(reports_gap=False, keeps_lines=shared.keeps_lines)
+            runner = Runner(shared.gram, settings, progress, weights, path=shared.path)
+        else:
+            X = densified_if_cheap(X) if is_built_in(self.kernel) else X
+            kernel = resolved(self.kernel, self.gamma, self.degree, self.coef0, X, rows, counts)
+            gram = training_gram(kernel, X, rows, progress.workers, form.is_balanced)
+            runner = Runner(gram, settings, progress, weights, guess=self._guess(len(weights)))
+        self._kernel: dict[str, Any] = (
+            kernel._asdict() if isinstance(kernel, VectorKernel) else {"name": kernel}
+        )
+        return runner
 
-    def _resolved_gamma(self, X: Matrix, rows: Indices, counts: Floats) -> float:
-        if not isinstance(self.gamma, str):
-            return float(self.gamma)
-        if self.gamma == "auto" or self.kernel == "linear":
-            return 1 / X.shape[1]
-        with np.errstate(over="ignore", invalid="ignore"):
-            spread = variance(X, rows, counts)
-        if not math.isfinite(spread):
-            raise ValueError("The variance of X overflows float64. Scale the features.")
-        return 1 / (X.shape[1] * spread) if spread else 1.0
+    def _guess(self, n_rows: int) -> Floats | None:
+        """Return the last fit's coefficients by row, if they are wanted."""
+        if not (self.warm_start and self.__sklearn_is_fitted__()):
+            return None
+        coef: Matrix = self.dual_coef_
+        guess, kept = np.zeros((coef.shape[0], n_rows)), self.support_ < n_rows
+        guess[:, self.support_[kept]] = (coef.toarray() if sparse.issparse(coef) else coef)[:, kept]
+        return guess
 
     def _fitted_kernel(self) -> Kernel:
         return VectorKernel(**self._kernel) if "gamma" in self._kernel else self._kernel["name"]
@@ -139,10 +168,10 @@ class KernelEstimator(Estimator):
         self.support_vectors_: Matrix = np.empty((0, 0))
         self._objects = copy.deepcopy(take(X, support)) if callable(self.kernel) else None
         self._coef: Matrix = None
-        if isinstance(runner.gram, VectorGram):
+        if is_built_in(self.kernel):
             self.support_vectors_ = X[support].astype(np.float64, copy=False)
             if self.kernel == "linear":
-                self._publish_linear_weights(X, runner.gram, trained)
+                self._publish_linear_weights(X, runner.gram.layout, trained)
             if sparse.issparse(X):
                 self.support_vectors_ = users_sparse(self.support_vectors_)
                 self.dual_coef_ = users_sparse(coef)
@@ -152,16 +181,17 @@ class KernelEstimator(Estimator):
         )
         return self._convergence_warning(trained.status, f"largest KKT gap {trained.gap.max():.1e}")
 
-    def _publish_linear_weights(self, X: Matrix, gram: VectorGram, trained: Trained) -> None:
-        model, centre = self._expansion(), gram.layout.centre
-        centre = None if centre is None else gram.layout.widened(centre)
-        if sparse.issparse(X) and not gram.layout.from_sparse:
+    def _publish_linear_weights(self, X: Matrix, layout: Layout | None, trained: Trained) -> None:
+        assert layout is not None
+        model, centre = self._expansion(), layout.centre
+        centre = None if centre is None else layout.widened(centre)
+        if sparse.issparse(X) and not layout.from_sparse:
             model = replace(model, vectors=model.vectors.toarray())
         weights = model.linear_weights(centre)
         if trained.weights:
             weights = weights.tolil() if sparse.issparse(weights) else weights
             for machine, own in trained.weights.items():
-                weights[machine] = gram.layout.widened(own)
+                weights[machine] = layout.widened(own)
         if centre is not None:
             self.intercept_ -= weights @ centre
         self._coef = users_sparse(weights) if sparse.issparse(X) else weights
@@ -196,7 +226,7 @@ class KernelEstimator(Estimator):
         check_is_fitted(self)
         name = self._kernel["name"]
         if callable(name):
-            return self._validate(_as_collection(X), skip_check_array=True, reset=False)
+            return self._validate(as_collection(X), skip_check_array=True, reset=False)
         return self._validate(X, reset=False, accept_sparse=name != "precomputed" and "csr")
 
     def _predictor(self, X: Any, workers: Workers) -> Predictor:
@@ -204,13 +234,8 @@ class KernelEstimator(Estimator):
             return LinearPredictor(self._coef, self.intercept_, X, workers)
         return KernelPredictor(self._expansion(), workers)
 
-    def _single_margin(self, X: Any) -> Floats:
-        X = self._new_rows(X)
-        with Workers(self.n_jobs) as workers:
-            return self._predictor(X, workers).evaluate(X, lambda margins: margins[0])
 
-
-def _as_collection(X: Any) -> Any:
+def as_collection(X: Any) -> Any:
     """Return what a callable kernel is given, in a form from which rows can be taken."""
     if hasattr(X, "shape") or isinstance(X, list | tuple):
         return X

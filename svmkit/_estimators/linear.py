@@ -10,7 +10,6 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import check_X_y
-from sklearn.utils.validation import check_is_fitted
 
 from svmkit import _validation as rules
 from svmkit._estimators.docs import with_shared_docs
@@ -273,8 +272,7 @@ class LinearSVR(RegressorMixin, ExactLinear):
         ndarray of shape (n_samples,)
             The predictions.
         """
-        check_is_fitted(self)
-        return self._evaluate(X, lambda z: z[0])
+        return self._single_margin(X)
 
 
 def l1_min_c(

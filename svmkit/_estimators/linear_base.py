@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -11,14 +10,15 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from svmkit._estimators.lifecycle import Estimator, users_sparse
-from svmkit._model.predictor import LinearPredictor
+from svmkit._estimators.lifecycle import users_sparse
+from svmkit._estimators.predicting import MarginEstimator
+from svmkit._model.predictor import LinearPredictor, Predictor
 from svmkit._model.schemes import Scheme
 from svmkit._threads import Workers
-from svmkit._typing import Floats, Mask, Matrix
+from svmkit._typing import Floats, Indices, Mask, Matrix
 
 
-class LinearEstimator(Estimator):
+class LinearEstimator(MarginEstimator):
     coef_: Matrix
     intercept_: Any
 
@@ -30,18 +30,22 @@ class LinearEstimator(Estimator):
     def _dense_coef(self) -> Floats:
         return np.atleast_2d(self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_)
 
-    def _evaluate(self, X: Any, reduce: Callable[[Floats], np.ndarray]) -> np.ndarray:
-        X = self._validate(X, reset=False)
+    def _new_rows(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return self._validate(X, reset=False)
+
+    def _predictor(self, X: Any, workers: Workers) -> Predictor:
         coef = self.coef_ if sparse.issparse(self.coef_) else np.atleast_2d(self.coef_)
-        intercept = np.broadcast_to(self.intercept_, coef.shape[0])
-        with Workers(self.n_jobs) as workers:
-            return LinearPredictor(coef, intercept, X, workers).evaluate(X, reduce)
+        return LinearPredictor(coef, np.broadcast_to(self.intercept_, coef.shape[0]), X, workers)
 
 
 class LinearClassifier(ClassifierMixin, LinearEstimator):
     """One machine for two classes, positive for the second; otherwise one per class."""
 
     _present: Mask
+
+    def _class_indices(self, X: Any) -> Indices:
+        return self._evaluate(X, Scheme("ovr", self._present).labels)
 
     def decision_function(self, X: Any) -> Floats:
         """Return ``X @ coef_.T + intercept_``.
@@ -56,8 +60,7 @@ class LinearClassifier(ClassifierMixin, LinearEstimator):
         ndarray of shape (n_samples,) or (n_samples, n_classes)
             With two classes, one value that is positive for the second.
         """
-        check_is_fitted(self)
-        scheme = Scheme("ovr", self._present)
+        X, scheme = self._new_rows(X), Scheme("ovr", self._present)
         return self._evaluate(X, scheme.scores if scheme.n_classes > 2 else lambda z: z[0])
 
     def predict(self, X: Any) -> np.ndarray:
@@ -73,8 +76,8 @@ class LinearClassifier(ClassifierMixin, LinearEstimator):
         ndarray of shape (n_samples,)
             Labels from ``classes_``.
         """
-        check_is_fitted(self)
-        return self.classes_.take(self._evaluate(X, Scheme("ovr", self._present).labels))
+        codes = self._class_indices(self._new_rows(X))
+        return self.classes_.take(codes)
 
     def sparsify(self) -> Self:
         """Store ``coef_`` as a sparse matrix, which saves memory if most of it is zero.

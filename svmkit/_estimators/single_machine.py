@@ -9,7 +9,7 @@ from sklearn.base import OutlierMixin, RegressorMixin
 
 from svmkit import _validation as rules
 from svmkit._estimators.docs import with_shared_docs
-from svmkit._estimators.kernel_base import KernelEstimator
+from svmkit._estimators.kernel_base import KernelEstimator, Shared
 from svmkit._model.schemes import Scheme
 from svmkit._threads import Workers
 from svmkit._training.formulations import EpsilonSvr, Formulation, NuSvr, OneClass
@@ -21,11 +21,12 @@ class SingleMachine(KernelEstimator):
     def _formulation(self) -> Formulation:
         raise NotImplementedError
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Warning | None:
-        X, y, weights = self._training_data(X, y, sample_weight)
-        y = np.zeros(len(weights)) if y is None else rules.checked_targets(y)
-        form, rows = self._formulation(), np.flatnonzero(weights)
-        runner = self._runner(X, form, weights, weights, progress)
+    def _fit_checked(
+        self, X: Any, y: Any, counts: Floats, progress: Progress, shared: Shared | None = None
+    ) -> Warning | None:
+        y = np.zeros(len(counts)) if y is None else rules.checked_targets(y)
+        form, rows = self._formulation(), np.flatnonzero(counts)
+        runner = self._runner(X, form, counts, counts, progress, shared)
         trained = runner.single(form, rows, y)
         self.n_iter_ = int(trained.steps[0])
         return self._publish(X, runner, trained, [rows])
@@ -62,6 +63,7 @@ class SVR(KernelRegressor):
         Errors up to this size cost nothing.
     {kernel}
     {solver}
+    {warm_start}
     {running}
 
     Attributes
@@ -92,6 +94,7 @@ class SVR(KernelRegressor):
         shrinking: bool = True,
         cache_size: float = 200,
         max_iter: int = -1,
+        warm_start: bool = False,
         max_time: float | None = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
@@ -115,6 +118,7 @@ class NuSVR(KernelRegressor):
         The cost of an error beyond the tube. It must be finite.
     {kernel}
     {solver}
+    {warm_start}
     {running}
 
     Attributes
@@ -146,6 +150,7 @@ class NuSVR(KernelRegressor):
         shrinking: bool = True,
         cache_size: float = 200,
         max_iter: int = -1,
+        warm_start: bool = False,
         max_time: float | None = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
@@ -167,6 +172,7 @@ class OneClassSVM(OutlierMixin, SingleMachine):
         support vectors.
     {kernel}
     {solver}
+    {warm_start}
     {running}
 
     Attributes
@@ -197,6 +203,7 @@ class OneClassSVM(OutlierMixin, SingleMachine):
         shrinking: bool = True,
         cache_size: float = 200,
         max_iter: int = -1,
+        warm_start: bool = False,
         max_time: float | None = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from svmkit._gram.layout import Layout
 from svmkit._gram.lines import Lines, ReadyLines
 from svmkit._gram.rows import RowSet
 from svmkit._threads import Workers
@@ -29,6 +30,10 @@ class Gram(ABC):
     thread_safe = True
     #: Whether single lines are so cheap that `lines` makes them on demand, and none are cached.
     is_lazy = False
+    #: Whether all of it is in memory, so that a line costs only its reading.
+    is_held = False
+    #: For a built-in kernel, how its rows are held.
+    layout: Layout | None = None
     #: For the linear kernel, the rows whose inner products it is.
     features: RowSet | None = None
     #: The least size of a square block at which extra calls cost less than mirroring saves.

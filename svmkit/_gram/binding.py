@@ -2,22 +2,50 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from svmkit._gram.base import Gram
-from svmkit._gram.layout import Layout, densified_if_cheap
+from svmkit._gram.layout import Layout, densified_if_cheap, variance
 from svmkit._gram.supplied import CallableGram, StoredGram
 from svmkit._gram.vector import VectorGram, VectorKernel
 from svmkit._threads import Workers
-from svmkit._typing import Indices, Reals
+from svmkit._typing import Floats, Indices, Reals
 
 Kernel: TypeAlias = VectorKernel | Literal["precomputed"] | Callable[[Any, Any], Any]
 
 # Leaves room to square a kernel value and to sum many of them.
 _LARGEST_VALUE = 1e140
+
+
+def is_built_in(kernel: Any) -> bool:
+    return isinstance(kernel, str) and kernel != "precomputed"
+
+
+def resolved(
+    kernel: Any,
+    gamma: str | float,
+    degree: int,
+    coef0: float,
+    X: Any,
+    rows: Indices,
+    counts: Floats,
+) -> Kernel:
+    """Return the kernel that these parameters name, for X[rows] counted `counts[rows]` times."""
+    if not is_built_in(kernel):
+        return kernel
+    if gamma == "auto" or kernel == "linear":
+        gamma = 1 / X.shape[1]
+    elif gamma == "scale":
+        with np.errstate(over="ignore", invalid="ignore"):
+            spread = variance(X, rows, counts[rows])
+        if not math.isfinite(spread):
+            raise ValueError("The variance of X overflows float64. Scale the features.")
+        gamma = 1 / (X.shape[1] * spread) if spread else 1
+    return VectorKernel(kernel, float(gamma), int(degree), float(coef0))
 
 
 def training_gram(kernel: Kernel, X: Any, rows: Indices, workers: Workers, balanced: bool) -> Gram:
@@ -77,4 +105,4 @@ class Basis:
             return VectorGram(self.kernel, self._layout, rows, self._held, self.workers)
         if callable(self.kernel):
             return CallableGram(self.kernel, X, self.vectors, self.workers)
-        return StoredGram(self.workers, X.T)
+        return StoredGram(self.workers, X.T, is_symmetric=False)

@@ -62,7 +62,7 @@ cdef class Features:
                 if self.n_intercepts:
                     out[d + (i >= self.split)] += weights[i] * self.bias * self.bias
                 if self.rows.dense:
-                    loops_for(False).gather(self.rows, self.index[i], 1, &row[0], 1)
+                    loops_for(False).gather(self.rows, self.index[i], &row[0], 1)
                     for p in range(d):
                         out[p] += weights[i] * row[p] * row[p]
                     continue

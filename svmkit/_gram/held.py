@@ -18,38 +18,45 @@ _SMALLEST, _LARGEST_ALONE, _LARGEST_SHARED = 400, 3000, 8000
 class HeldGram(Gram):
     """`source` on `rows`, read from `blocks` unless more digits are asked for than they hold."""
 
-    is_lazy = True
+    is_lazy = is_held = True
 
     def __init__(self, source: Gram, rows: Indices, *blocks: Reals) -> None:
         super().__init__(source.workers)
         self.source, self.allows_single = source, source.allows_single
-        self.features = source.features
+        self.features, self.layout = source.features, source.layout
         self._held = StoredGram(source.workers, *blocks)
         self._is_single = blocks[0].itemsize == 4
-        self._order = np.argsort(rows)
-        self._sorted = rows[self._order]
-
-    def _places(self, rows: Indices) -> Indices:
-        return self._order[self._sorted.searchsorted(rows)]
+        self._diagonal = source.diagonal(rows)
+        self._places = np.empty(rows.max() + 1, np.intp)
+        self._places[rows] = np.arange(len(rows))
 
     def fill(self, targets: Indices, sources: Indices, out: Reals, lines: Indices) -> None:
         if self._is_single and out.itemsize == 8:
             self.source.fill(targets, sources, out, lines)
         else:
-            self._held.fill(self._places(targets), self._places(sources), out, lines)
+            self._held.fill(self._places[targets], self._places[sources], out, lines)
 
     def product(self, targets: Indices, sources: Indices, coef: Floats, single: bool) -> Floats:
         if self.features or (self._is_single and not single):
             return self.source.product(targets, sources, coef, single)
-        return self._held.product(self._places(targets), self._places(sources), coef, single)
+        return self._held.product(self._places[targets], self._places[sources], coef, single)
+
+    def products(
+        self, targets: Indices, sources: Indices, bounds: Indices, coef: Floats, single: bool
+    ) -> Floats:
+        if self._is_single and not single:
+            return self.source.products(targets, sources, bounds, coef, single)
+        return self._held.products(
+            self._places[targets], self._places[sources], bounds, coef, single
+        )
 
     def lines(self, rows: Indices, single: bool) -> Lines:
         if self._is_single and not single:
             return self.source.lines(rows, single)
-        return GatheredLines(self._held.stored, self._places(rows), self.diagonal(rows), single)
+        return GatheredLines(self._held.stored, self._places[rows], self.diagonal(rows), single)
 
     def diagonal(self, rows: Indices) -> Floats:
-        return self.source.diagonal(rows)
+        return self._diagonal[self._places[rows]]
 
     def noise_scale(self, rows: Indices) -> Floats:
         return self.source.noise_scale(rows)
@@ -64,7 +71,7 @@ def held_if_worthwhile(gram: Gram, rows: Indices, n_problems: int, budget: int) 
     if (
         _gains_by_holding(gram)
         and _SMALLEST < len(rows) <= largest
-        and _bytes(gram, len(rows)) <= budget
+        and matrix_bytes(gram, len(rows)) <= budget
     ):
         return HeldGram(gram, rows, gram.square(rows, gram.allows_single))
     return gram
@@ -82,9 +89,9 @@ class ClassBlocks:
         self.held = np.zeros(len(members), bool)
         if _gains_by_holding(gram) and sizes.max() > _SMALLEST / 2:
             order = np.argsort(sizes, kind="stable")
-            self.held[order] = np.cumsum(_bytes(gram, sizes[order])) <= budget / 2
+            self.held[order] = np.cumsum(matrix_bytes(gram, sizes[order])) <= budget / 2
             self.held &= (sizes > 0) & (sizes <= _LARGEST_SHARED / 2)
-        self.bytes = int(_bytes(gram, sizes[self.held]).sum())
+        self.bytes = int(matrix_bytes(gram, sizes[self.held]).sum())
         classes = np.flatnonzero(self.held).tolist()
         squares = gram.workers.map(lambda c: gram.square(members[c], gram.allows_single), classes)
         self._squares = dict(zip(classes, squares, strict=True))
@@ -102,5 +109,5 @@ def _gains_by_holding(gram: Gram) -> bool:
     return gram.thread_safe and not gram.is_lazy
 
 
-def _bytes(gram: Gram, edge: Any) -> Any:
+def matrix_bytes(gram: Gram, edge: Any) -> Any:
     return (4 if gram.allows_single else 8) * edge**2

@@ -108,12 +108,15 @@ class Layout:
 
 
 def sample_rows(X: Matrix, rows: Indices) -> Matrix:
-    count = min(_SAMPLE_ROWS, max(5, len(rows) // 16))
+    count = min(_SAMPLE_ROWS, max(3, len(rows) // 16))
     return X[rows[np.arange(count) * len(rows) // count]]
 
 
 def column_medians(sample: Matrix) -> Floats:
     """One of the values themselves, so that subtracting it leaves exact zeros."""
+    if len(sample) == 3:  # sorting thousands of short columns would be most of a small fit
+        a, b, c = sample.astype(np.float64)
+        return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
     return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
 
 

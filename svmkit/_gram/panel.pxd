@@ -30,6 +30,7 @@ cdef class Panel:
     cdef int32_t* slot_of
     cdef int32_t* hits
 
+    cdef void enlist(self, const Py_ssize_t* members, Py_ssize_t count) noexcept nogil
     cdef void pack(self, const Py_ssize_t* members, Py_ssize_t count) noexcept nogil
     cdef void clear(self) noexcept nogil
     cdef void evaluate(self, const Py_ssize_t* sources, Py_ssize_t n, char* out) noexcept nogil
@@ -40,5 +41,5 @@ cdef class Panel:
 cdef const Loops* loops_for(bint single) noexcept nogil
 cdef void gemm(
     const Loops* loops, bint transposed, int m, int n, int k, const void* a, int lda,
-    const void* b, int ldb, void* c, int ldc,
+    const void* b, int ldb, double scale, void* c, int ldc,
 ) noexcept nogil

@@ -27,24 +27,24 @@ cdef const Loops* loops_for(bint single) noexcept nogil:
 
 cdef void gemm(
     const Loops* loops, bint transposed, int m, int n, int k, const void* a, int lda,
-    const void* b, int ldb, void* c, int ldc,
+    const void* b, int ldb, double scale, void* c, int ldc,
 ) noexcept nogil:
-    """c = a b, or a' b, in BLAS's column order."""
+    """c = scale * a b, or scale * a' b, in BLAS's column order."""
     cdef char* form = "T" if transposed else "N"
-    cdef double one = 1, zero = 0
-    cdef float one32 = 1, zero32 = 0
+    cdef double zero = 0
+    cdef float scale32 = <float>scale, zero32 = 0
     cdef int step = 1, rows = k if transposed else m, columns = m if transposed else k
     if loops.itemsize == 8 and n == 1:
-        dgemv(form, &rows, &columns, &one, <double*>a, &lda, <double*>b, &step, &zero,
+        dgemv(form, &rows, &columns, &scale, <double*>a, &lda, <double*>b, &step, &zero,
               <double*>c, &step)
     elif loops.itemsize == 8:
-        dgemm(form, "N", &m, &n, &k, &one, <double*>a, &lda, <double*>b, &ldb, &zero,
+        dgemm(form, "N", &m, &n, &k, &scale, <double*>a, &lda, <double*>b, &ldb, &zero,
               <double*>c, &ldc)
     elif n == 1:
-        sgemv(form, &rows, &columns, &one32, <float*>a, &lda, <float*>b, &step, &zero32,
+        sgemv(form, &rows, &columns, &scale32, <float*>a, &lda, <float*>b, &step, &zero32,
               <float*>c, &step)
     else:
-        sgemm(form, "N", &m, &n, &k, &one32, <float*>a, &lda, <float*>b, &ldb, &zero32,
+        sgemm(form, "N", &m, &n, &k, &scale32, <float*>a, &lda, <float*>b, &ldb, &zero32,
               <float*>c, &ldc)
 
 
@@ -102,25 +102,31 @@ cdef class Panel:
         release(self.hits)
         release(self.slot_of)
 
+    cdef void enlist(self, const Py_ssize_t* members, Py_ssize_t count) noexcept nogil:
+        """Name the targets, which is all that `finish_row` needs."""
+        cdef Py_ssize_t i
+        self.members, self.count = members, count
+        for i in range(count):
+            store(
+                self.loops, self.half_norms, i,
+                self.pairing.targets.norms[members[i]] * self.pairing.scale / 2,
+            )
+
     cdef void pack(self, const Py_ssize_t* members, Py_ssize_t count) noexcept nogil:
         """Pack these targets. `members` must outlive its use; `clear` before the next `pack`."""
         cdef const Loops* loops = self.loops
         cdef const Rows* rows = &self.pairing.targets.rows
         cdef Py_ssize_t i, p, slot, d = rows.n_features, size = loops.itemsize
         cdef Py_ssize_t line = self.stride * size
-        self.members, self.count = members, count
+        self.enlist(members, count)
         if rows.dense and self.by_feature:
             for p in range(d):
                 memset(self.values + p * line + count * size, 0, (self.width - count) * size)
         for i in range(count):
-            store(
-                loops, self.half_norms, i,
-                self.pairing.targets.norms[members[i]] * self.pairing.scale / 2,
-            )
             if not self.by_feature:
-                loops.gather(rows, members[i], 1, self.values + i * d * size, 1)
+                loops.gather(rows, members[i], self.values + i * d * size, 1)
             elif rows.dense:
-                loops.gather(rows, members[i], 1, self.values + i * size, self.stride)
+                loops.gather(rows, members[i], self.values + i * size, self.stride)
             else:
                 for p in range(rows.indptr[members[i]], rows.indptr[members[i] + 1]):
                     slot = self.slot_of[rows.indices[p]]  # counted from 1; 0 is "absent"
@@ -147,13 +153,15 @@ cdef class Panel:
         """Write one line of kernel values for each source."""
         cdef const Rows* rows = &self.pairing.sources.rows
         cdef Py_ssize_t j, d = rows.n_features, size = self.loops.itemsize
+        cdef char* packed = self.values  # on the diagonal, the sources are packed already
+        cdef bint is_square = self.pairing.sources is self.pairing.targets
         if not self.by_feature:
-            for j in range(n):
-                self.loops.gather(
-                    rows, sources[j], self.pairing.scale, self.weights + j * d * size, 1
-                )
-            gemm(self.loops, True, self.count, n, d, self.values, d, self.weights, d, out,
-                 self.width)
+            if not (is_square and sources == self.members and n <= self.count):
+                packed = self.weights
+                for j in range(n):
+                    self.loops.gather(rows, sources[j], packed + j * d * size, 1)
+            gemm(self.loops, True, self.count, n, d, self.values, d, packed, d, self.pairing.scale,
+                 out, self.width)
         for j in range(n):
             if self.by_feature:
                 self.multiply_row(sources[j], out + j * self.width * size)
@@ -165,7 +173,7 @@ cdef class Panel:
         cdef Py_ssize_t p, shared = 0
         cdef int32_t slot
         if rows.dense:
-            loops.gather(rows, source, 1, self.weights, 1)
+            loops.gather(rows, source, self.weights, 1)
             shared = rows.n_features
         else:
             for p in range(rows.indptr[source], rows.indptr[source + 1]):

@@ -81,7 +81,7 @@ cdef measure(RowSet self, Py_ssize_t n):
     with nogil:
         for i in range(n):
             if rows.dense:
-                DOUBLE_LOOPS.gather(rows, i, 1, &centred[0], 1)
+                DOUBLE_LOOPS.gather(rows, i, &centred[0], 1)
                 norms[i] = sum_of_squares(&centred[0], rows.n_features)
             else:
                 norms[i] = sum_of_squares(

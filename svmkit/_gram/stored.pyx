@@ -1,6 +1,7 @@
 """Reads kernel values that are already in memory."""
 
 from cpython.pyport cimport PY_SSIZE_T_MAX
+from scipy.linalg.cython_blas cimport ddot
 
 from svmkit._gram.panel cimport loops_for
 from svmkit._native.memory cimport allocate, release
@@ -68,17 +69,39 @@ cdef class Stored:
                 )
 
     def accumulate(
-        self, const Py_ssize_t[::1] entries, const Py_ssize_t[::1] lines, const double[::1] coef,
-        double[::1] out,
+        self, const Py_ssize_t[::1] entries, const Py_ssize_t[::1] lines,
+        const Py_ssize_t[::1] bounds, const double[:, :] coef, double[:, :, :] out,
     ):
-        """out += coef @ matrix[lines][:, entries]."""
+        """out[s, k] += coef[k, j] * matrix[lines[j], entries], for each j in segment s."""
         cdef const Loops* loops = loops_for(not self.is_double)
-        cdef Py_ssize_t j, count = entries.shape[0]
+        cdef Py_ssize_t j, k, s, count = entries.shape[0]
         cdef char* line = allocate(count * loops.itemsize)
         with nogil:
-            for j in range(lines.shape[0]):
-                self.gather(lines[j], &entries[0], count, loops, line)
-                loops.add_scaled(&out[0], line, coef[j], count)
+            for s in range(bounds.shape[0] - 1):
+                for j in range(bounds[s], bounds[s + 1]):
+                    self.gather(lines[j], &entries[0], count, loops, line)
+                    for k in range(coef.shape[0]):
+                        if coef[k, j]:
+                            loops.add_scaled(&out[s, k, 0], line, coef[k, j], count)
+        release(line)
+
+    def accumulate_across(
+        self, const Py_ssize_t[::1] lines, const Py_ssize_t[::1] entries,
+        const Py_ssize_t[::1] bounds, const double[:, ::1] coef, double[:, :, :] out,
+    ):
+        """out[s, k, i] += coef[k, j] * matrix[lines[i], entries[j]], for each j in segment s."""
+        cdef Py_ssize_t i, k, s
+        cdef int count, step = 1
+        cdef double* line = <double*>allocate(entries.shape[0] * sizeof(double))
+        with nogil:
+            for i in range(lines.shape[0]):
+                self.gather(lines[i], &entries[0], entries.shape[0], loops_for(False), <char*>line)
+                for s in range(bounds.shape[0] - 1):
+                    count = bounds[s + 1] - bounds[s]
+                    for k in range(coef.shape[0]):
+                        out[s, k, i] += ddot(
+                            &count, line + bounds[s], &step, <double*>&coef[k, bounds[s]], &step
+                        )
         release(line)
 
     def accumulate_whole(
@@ -102,6 +125,10 @@ cdef void pick(
     cdef const char* left = pair[0].start + line * pair[0].line_stride
     cdef const char* right = pair[1].start + line * pair[1].line_stride
     cdef Py_ssize_t i, left_stride = pair[0].entry_stride, right_stride = pair[1].entry_stride
+    if split == PY_SSIZE_T_MAX and left_stride == sizeof(kept):
+        for i in range(count):
+            out[i] = <real>(<const kept*>left)[entries[i]]
+        return
     for i in range(count):
         if entries[i] < split:
             out[i] = <real>(<const kept*>(left + entries[i] * left_stride))[0]

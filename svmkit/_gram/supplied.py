@@ -37,23 +37,37 @@ class StoredGram(Gram):
 
     is_lazy = True
 
-    def __init__(self, workers: Workers, *blocks: Reals) -> None:
+    def __init__(self, workers: Workers, *blocks: Reals, is_symmetric: bool = True) -> None:
         super().__init__(workers)
         self.matrix, self.stored = blocks[0], Stored(*blocks)
+        self.is_symmetric, self._is_transposed = is_symmetric, not self.matrix.flags.c_contiguous
 
     def fill(self, targets: Indices, sources: Indices, out: Reals, lines: Indices) -> None:
         self.stored.fill(targets, sources, out, lines)
 
-    def product(self, targets: Indices, sources: Indices, coef: Floats, single: bool) -> Floats:
-        out = np.zeros(len(targets))
-        step = max(1024, _VALUES_PER_CALL // max(len(sources), 1))
+    def products(
+        self, targets: Indices, sources: Indices, bounds: Indices, coef: Floats, single: bool
+    ) -> Floats:
+        out = np.zeros((len(bounds) - 1, len(coef), len(targets)))
+        # Each line that is opened costs a trip to memory, so a symmetric matrix opens the fewer.
+        by_target = self._is_transposed or (self.is_symmetric and len(targets) < len(sources))
+        stored, coef = (
+            self.transposed().stored if self._is_transposed else self.stored,
+            np.ascontiguousarray(coef),
+        )
+        step = max(64 if by_target else 4096, 4 * _VALUES_PER_CALL // max(len(sources), 1))
 
         def work(first: int) -> None:
-            self.workers.check()
             part = slice(first, first + step)
-            self.stored.accumulate(targets[part], sources, coef, out[part])
+            for begin in range(0, len(sources), len(sources) if by_target else 4096):
+                self.workers.check()
+                if by_target:
+                    stored.accumulate_across(targets[part], sources, bounds, coef, out[:, :, part])
+                else:
+                    edges = np.minimum(np.maximum(bounds, begin), begin + 4096)
+                    stored.accumulate(targets[part], sources, edges, coef, out[:, :, part])
 
-        self.workers.map(work, range(0, len(targets), step))
+        self.workers.map(work, range(0, len(targets) if len(sources) else 0, step))
         return out
 
     def lines(self, rows: Indices, single: bool) -> Lines:
@@ -62,8 +76,8 @@ class StoredGram(Gram):
     def diagonal(self, rows: Indices) -> Floats:
         return self.matrix[rows, rows].astype(np.float64)
 
-    def transposed(self) -> Gram:
-        return StoredGram(self.workers, self.matrix.T)
+    def transposed(self) -> StoredGram:
+        return StoredGram(self.workers, self.matrix.T, is_symmetric=self.is_symmetric)
 
 
 class CallableGram(Gram):

@@ -76,10 +76,28 @@ cdef class Tiler:
                             for j in range(n):
                                 store(loops, weights, k * n + j, coef[k, begin + j])
                         gemm(loops, False, count, outputs, n, self.tile, self.panel.width,
-                             weights, n, sums, count)
+                             weights, n, 1, sums, count)
                         for k in range(outputs):
                             loops.add_scaled(&out[s, k, first], sums + k * count * size, 1, count)
                         begin += n
                 self.panel.clear()
                 first += count
         release(weights)
+
+
+def map_products(
+    Pairing pairing, const Py_ssize_t[::1] rows, const real[:, ::1] products, real[:, ::1] out,
+    Py_ssize_t start, Py_ssize_t stop,
+):
+    """Turn lines start to stop of the inner products among `rows` into kernel values."""
+    cdef Py_ssize_t first = 0, i, j, width = 1024
+    cdef Panel panel = Panel(pairing, real is float, width, 2)
+    cdef real scale = <real>pairing.scale
+    with nogil:
+        while first < rows.shape[0]:
+            panel.enlist(&rows[first], min(width, rows.shape[0] - first))
+            for j in range(start, stop):
+                for i in range(first, first + panel.count):
+                    out[j, i] = scale * products[j, i]
+                panel.finish_row(rows[j], <char*>&out[j, first])
+            first += width

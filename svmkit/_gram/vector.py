@@ -16,7 +16,7 @@ from svmkit._gram.layout import Layout
 from svmkit._gram.lines import ComputedLines, Lines
 from svmkit._gram.panel import FAR_DOUBLE, FAR_SINGLE, Pairing, Shape
 from svmkit._gram.rows import RowSet
-from svmkit._gram.tiles import Tiler
+from svmkit._gram.tiles import Tiler, map_products
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Reals
 
@@ -54,6 +54,8 @@ def _even_part(total: int, most: int) -> int:
 
 class VectorGram(Gram):
     """A built-in kernel between two sets of rows in one layout."""
+
+    layout: Layout
 
     def __init__(
         self,
@@ -117,6 +119,20 @@ class VectorGram(Gram):
             return np.ones_like(sizes)
         # Large arguments of tanh are nearly all far out on its flat ends.
         return np.minimum(sizes + abs(coef0) + 1, 1e3) if name == "sigmoid" else sizes
+
+    def with_kernel(self, kernel: VectorKernel) -> VectorGram:
+        return VectorGram(kernel, self.layout, self.targets, self.sources, self.workers)
+
+    def from_products(self, products: Reals, rows: Indices) -> Reals:
+        """Return K[rows, rows], given the inner products of those rows in this layout."""
+        out = np.empty_like(products)
+
+        def work(first: int) -> None:
+            self.workers.check()
+            map_products(self._pairing, rows, products, out, first, min(first + 256, len(rows)))
+
+        self.workers.map(work, range(0, len(rows), 256))
+        return out
 
     def transposed(self) -> Gram:
         return VectorGram(self.kernel, self.layout, self.sources, self.targets, self.workers)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from svmkit._gram.base import Gram
 from svmkit._gram.binding import Kernel
-from svmkit._model.schemes import pair_runs
+from svmkit._model.schemes import pair_index, pair_runs
 from svmkit._typing import Floats, Indices, Matrix
 
 
@@ -38,6 +39,12 @@ class Expansion:
         """The segments of vectors whose sums are kept apart until `per_machine` joins them."""
         return np.array([0, self.size]) if self.class_bounds is None else self.class_bounds
 
+    def margins(self, gram: Gram, rows: Indices, vectors: Indices, single: bool) -> Floats:
+        """Return each machine's margin for the targets `rows`, with `vectors` as the sources."""
+        margins = self.per_machine(gram.products(rows, vectors, self.bounds, self.coef, single))
+        margins += self.intercept[:, None]
+        return margins
+
     def per_machine(self, sums: Floats) -> Floats:
         """Turn sums by segment and line of `coef` into sums by machine."""
         if self.class_bounds is None:
@@ -56,7 +63,10 @@ class Expansion:
     def linear_weights(self, centre: Floats | None) -> Matrix:
         """Return each machine's coef @ vectors. Coefficients that sum to 0 allow a `centre`."""
         if not sparse.issparse(self.vectors):
-            vectors = self.vectors if centre is None else self.vectors - centre
+            # The centre is taken off in a copy only where it is large enough to cost digits.
+            vectors = self.vectors
+            if centre is not None and centre @ centre > 1e4 * np.sum((vectors[:2] - centre) ** 2):
+                vectors = vectors - centre
             if self.class_bounds is None:
                 return self.coef @ vectors
             return self._unpacked() @ vectors
@@ -70,7 +80,6 @@ class Expansion:
             k = len(self.class_bounds) - 1
             own = self.class_bounds.searchsorted(vector, side="right") - 1
             other = line + (line >= own)
-            first, last = np.minimum(own, other), np.maximum(own, other)
-            machine = first * (2 * k - first - 3) // 2 + last - 1
+            machine = pair_index(np.minimum(own, other), np.maximum(own, other), k)
         shape = len(self.intercept), self.size
         return sparse.csr_array((self.coef[line, vector], (machine, vector)), shape=shape)

@@ -96,7 +96,8 @@ class KernelPredictor(Predictor):
     def margins(self, chunk: Any) -> Floats:
         if self.basis is None:
             return np.repeat(self.model.intercept[:, None], count(chunk), axis=1)
-        return self._margins(self.basis.against(chunk), np.arange(count(chunk)), single=False)
+        gram, rows = self.basis.against(chunk), np.arange(count(chunk))
+        return self.model.margins(gram, rows, self.basis.sources, single=False)
 
     def labels(self, X: Any, scheme: Scheme, break_ties: bool = False) -> Indices:
         basis = self.basis
@@ -107,7 +108,7 @@ class KernelPredictor(Predictor):
         def label(gram: Gram, rows: Indices, single: bool) -> tuple[Indices, Mask | None]:
             if walks:
                 return self._walk(gram, rows, single)
-            margins = self._margins(gram, rows, single)
+            margins = self.model.margins(gram, rows, basis.sources, single)
             if not single:
                 return scheme.labels(_finite(margins), break_ties), None
             slack = np.outer(self._error_sizes(gram), gram.noise_scale(rows))
@@ -122,14 +123,6 @@ class KernelPredictor(Predictor):
             return labels
 
         return self._in_chunks(X, label_chunk)
-
-    def _margins(self, gram: Gram, rows: Indices, single: bool) -> Floats:
-        assert self.basis is not None
-        model = self.model
-        sums = gram.products(rows, self.basis.sources, model.bounds, model.coef, single)
-        margins = model.per_machine(sums)
-        margins += model.intercept[:, None]
-        return margins
 
     def _error_sizes(self, gram: Gram) -> Floats:
         """Each machine's float32 error, per unit of a row's noise scale."""

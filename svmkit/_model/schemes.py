@@ -19,6 +19,11 @@ SCHEMES = ("ovo", "ovr", "dag", "ovo_margin")
 _LEAST_PAIR_PROBABILITY = 1e-7  # LIBSVM's, so that no pair alone rules a class out
 
 
+def pair_index(first: Indices, last: Indices, n_classes: int) -> Indices:
+    """Return the machines of the pairs (first, last), where first < last."""
+    return first * (2 * n_classes - first - 3) // 2 + last - 1
+
+
 def pair_runs(n_classes: int) -> Iterator[tuple[int, slice]]:
     """Yield each class but the last, with the machines that pair it with the later classes."""
     start = 0
@@ -90,7 +95,7 @@ class Scheme:
         k, rows = self.n_classes, np.arange(margins.shape[1])
         first, last = np.zeros_like(rows), np.full_like(rows, k - 1)
         for _ in range(k - 1):
-            first_wins = margins[first * (2 * k - first - 3) // 2 + last - 1, rows] > 0
+            first_wins = margins[pair_index(first, last, k), rows] > 0
             last -= first_wins
             first += ~first_wins
         return first

@@ -16,20 +16,18 @@ cdef enum:
     INDEX_MASK = (1 << INDEX_BITS) - 1
 
 
-cdef void gather(
-    const Rows* rows, Py_ssize_t row, double scale, real* out, Py_ssize_t stride
-) noexcept nogil:
-    """Write one dense row, centred and scaled, to every `stride`-th place of `out`."""
+cdef void gather(const Rows* rows, Py_ssize_t row, real* out, Py_ssize_t stride) noexcept nogil:
+    """Write one dense row, centred, to every `stride`-th place of `out`."""
     cdef Py_ssize_t f, d = rows.n_features
     cdef const double* centre = rows.centre
     cdef const double* doubles = <const double*>rows.dense + row * d
     cdef const float* floats = <const float*>rows.dense + row * d
     if rows.dense_is_double:
         for f in range(d):
-            out[f * stride] = <real>((doubles[f] - centre[f]) * scale)
+            out[f * stride] = <real>(doubles[f] - centre[f])
     else:
         for f in range(d):
-            out[f * stride] = <real>((floats[f] - centre[f]) * scale)
+            out[f * stride] = <real>(floats[f] - centre[f])
 
 
 cdef double dot(const real* x, const double* centre, const double* w, Py_ssize_t d) noexcept nogil:

@@ -30,7 +30,7 @@ ctypedef struct Candidates:
 ctypedef struct Loops:
     Py_ssize_t itemsize
     double roundoff
-    void (*gather)(const Rows*, Py_ssize_t, double, void*, Py_ssize_t) noexcept nogil
+    void (*gather)(const Rows*, Py_ssize_t, void*, Py_ssize_t) noexcept nogil
     double (*dot)(const void*, const double*, const double*, Py_ssize_t) noexcept nogil
     void (*axpy)(const void*, const double*, double, double*, Py_ssize_t) noexcept nogil
     void (*combine)(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from svmkit._solver.descent import Descent
-from svmkit._solver.precision import NeedsDouble
+from svmkit._solver.precision import DOUBLE_ROUNDOFF, SINGLE_ROUNDOFF, NeedsDouble
 
 _ATTEMPTS = 4
 _LEAST_UNIT = 1e4  # times the rounding floor: a unit below that is as good as zero
@@ -18,6 +18,10 @@ def converge(descent: Descent) -> tuple[float, float]:
     variables, unit = ledger.variables, ledger.problem.unit
     goal = aim = tol if callable(unit) else tol * min(1, unit)
     failures = 0
+    if ledger.single and not callable(unit):
+        # Going below the float32 noise is wasted: it has to be done again once that is removed.
+        noise = ledger.floor() * SINGLE_ROUNDOFF / DOUBLE_ROUNDOFF / 2
+        aim = min(noise, 0.1 * unit) if noise > 5 * aim else aim
     while True:
         try:
             descent.run(variables, aim)
@@ -25,7 +29,7 @@ def converge(descent: Descent) -> tuple[float, float]:
             restart_in_double(descent)
             continue
         descent.resume_after_stall()
-        ledger.certify(negligible=aim * (1e-6 if descent.settings.reports_gap else 1))
+        ledger.certify(negligible=min(aim, goal) * (1e-6 if descent.settings.reports_gap else 5))
         floor = ledger.floor()
         gap = variables.gap()
         if callable(unit):

@@ -9,12 +9,12 @@ from __future__ import annotations
 
 import math
 from contextlib import nullcontext
-from functools import lru_cache, partial
 
 import numpy as np
 
 from svmkit._gram.base import Gram
 from svmkit._gram.cache import RowCache
+from svmkit._gram.lines import Lines
 from svmkit._monitor import Monitor, Status
 from svmkit._qp.active_set import ActiveSet
 from svmkit._qp.variables import Variables
@@ -29,9 +29,10 @@ from svmkit._typing import Floats, Indices
 _SHRINKING = ((1, 0.5, 1000), (0, 0.7, 10))
 _WORKING_SET_FALL = 10
 _SHRINKS_FROM = 500
-# In steps per variable of a working set: when to try shrinking it, and when it has stalled if its
+# In steps per variable of a working set: between attempts to shrink it, and when it has stalled if its
 # gap has not halved.
-_STEPS_TO_SHRINK, _STEPS_TO_STALL = 3, 40
+_STEPS_TO_SHRINK, _STEPS_TO_STALL = 1, 40
+_SHRINK_TURNS = 4
 _STALLS_IN_SINGLE = 3
 _OPERATIONS_PER_CALL = 1e8
 _LAST_MINUTE_SIZE = 128  # gives a problem that starts after the deadline some model
@@ -42,6 +43,8 @@ def working_sizes(gram: Gram) -> tuple[int, int]:
 
     A block that is computed in full is mostly not read, so it is kept smaller.
     """
+    if gram.is_held:
+        return 3200, 1536
     return (2048, 1536) if gram.is_lazy else (768, 512)
 
 
@@ -68,10 +71,14 @@ class Descent:
         self.steps = 0
         self.stop: Status | None = None
         self.final_goal = settings.tol
+        unit = ledger.problem.unit
+        self._leeway = (
+            0 if settings.reports_gap or callable(unit) else settings.tol * min(1, unit) / 20
+        )
         self.allowance = math.inf  # operations left before `TooSlow`
         self.count(0)
-        # A problem that is one working set may be run again, to a lower gap.
-        self._whole_lines = lru_cache(1)(partial(self.kernel.lines, ledger.variables.rows))
+        #: Of a problem that is one working set, by precision: it may be run again.
+        self.lines: dict[bool, Lines] = {}
 
     def count(self, steps: int) -> None:
         self.steps += steps
@@ -150,20 +157,26 @@ class Descent:
         whole = part is self.ledger.variables
         scale = self.ledger.scale if whole else self.gram.noise_scale(part.rows)
         single = self.ledger.single
-        lines = self._whole_lines(single) if whole else self.kernel.lines(part.rows, single)
+        lines = (whole and self.lines.get(single)) or self.kernel.lines(part.rows, single)
+        if whole:
+            self.lines = {single: lines}
         sweep = 2.0 * part.size * max(part.size, 32)  # the operations of a step per variable
         if part.size > _SHRINKS_FROM and self.settings.shrinking:
             # Steps cost in proportion to the set, so a long solve moves on to a smaller one.
-            gap = self._take_turn(
-                WorkingSet(part, lines), part, scale, goal, _STEPS_TO_SHRINK * sweep
-            )
-            patience = Patience(part, allowance=20)
-            while self._goes_on(gap, goal, patience) and self._shrink(part, gap, goal):
-                gap = part.gap()
+            patience, turns = Patience(part, allowance=20), 0
+            while turns < _SHRINK_TURNS and self._goes_on(gap, goal, patience):
+                if turns and self._shrink(part, gap, goal):
+                    gap = part.gap()
+                else:
+                    steps, turns = WorkingSet(part, lines, self._leeway), turns + 1
+                    gap = self._take_turn(steps, part, scale, goal, _STEPS_TO_SHRINK * sweep)
         effort, stalls = _STEPS_TO_STALL * sweep, 0
         patience = Patience(part, allowance=3)
         while self._goes_on(gap, goal, patience):
-            earlier, gap = gap, self._take_turn(WorkingSet(part, lines), part, scale, goal, effort)
+            earlier, gap = (
+                gap,
+                self._take_turn(WorkingSet(part, lines, self._leeway), part, scale, goal, effort),
+            )
             if gap > max(goal, earlier / 2) and not self.stop:
                 precise = self.kernel.lines(part.rows, single=False) if single else lines
                 gap = self._take_turn(ActiveSet(part, precise), part, scale, goal, effort)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from svmkit._gram.lines import Lines
 from svmkit._monitor import Status
 from svmkit._qp.variables import Variables
 from svmkit._typing import Floats, Indices
@@ -55,6 +56,8 @@ class Solution:
     #: For the linear kernel, if the scores are those of these weights and not of the coefficients,
     #: whose sum would lose them to rounding.
     weights: Floats | None = None
+    #: The kernel lines that were read, if kept for one next solve on these rows.
+    lines: dict[bool, Lines] = field(default_factory=dict)
 
     @property
     def objective(self) -> float:
@@ -68,7 +71,8 @@ class Settings(NamedTuple):
     shrinking: bool
     cache_bytes: int
     max_steps: int  # -1 for no limit
-    reports_gap: bool = True  # if not, rounding in the scores is let pass up to `tol`
+    reports_gap: bool = True  # if not, rounding of about `tol` in the scores is let pass
+    keeps_lines: bool = False
 
 
 class PrecisionLost(ArithmeticError):

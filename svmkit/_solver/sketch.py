@@ -57,7 +57,9 @@ def extrapolate(variables: Variables, coarse: Variables, sums: tuple[float, floa
 
 
 def group_sums(problem: Problem) -> tuple[float, float]:
-    start = np.broadcast_to(problem.start, problem.rows.shape)
+    start = problem.start
+    if not isinstance(start, np.ndarray):
+        return start * problem.split, start * (len(problem.rows) - problem.split)
     return float(start[: problem.split].sum()), float(start[problem.split :].sum())
 
 
@@ -67,7 +69,7 @@ def rebalance(variables: Variables, sums: tuple[float, float]) -> None:
     for group, total in zip(groups, sums, strict=True):
         beta, _, lower, upper = variables.table[:, group]
         missing = total - beta.sum()
-        if abs(missing) <= 1e-14 * np.abs(beta).sum():
+        if abs(missing) <= 1e-13 * np.abs(beta).sum():
             continue
         sign, end = (1, upper) if missing > 0 else (-1, lower)
         order = np.argsort(-variables.urgency()[int(missing < 0), group])

@@ -85,7 +85,9 @@ class Solver:
             limit = 1e18 * problem.unit / max(ledger.typical**2, 1e-100)
             np.maximum(table[2], np.minimum(-limit, problem.start), out=table[2])
             np.minimum(table[3], np.maximum(limit, problem.start), out=table[3])
-        return Descent(ledger, self.cache, self.settings, monitor)
+        descent = Descent(ledger, self.cache, self.settings, monitor)
+        descent.lines = {} if nearby is None else nearby.lines
+        return descent
 
     def _finish(self, descent: Descent, start: Floats | float, may_sketch: bool) -> Solution:
         ledger = descent.ledger
@@ -156,7 +158,7 @@ class Solver:
         problem = descent.ledger.problem
         chosen, small = sketch.subsample(problem)
         tol = max(self.settings.tol, _SKETCH_GAP)
-        rough = self.settings._replace(tol=tol, cache_bytes=0, reports_gap=False)
+        rough = self.settings._replace(tol=tol, cache_bytes=0, reports_gap=False, keeps_lines=False)
         solver = Solver(self.gram, small.rows, rough)
         try:
             coarse = solver.solve(small, descent.monitor.preliminary())
@@ -171,4 +173,6 @@ class Solver:
 def _solution(descent: Descent, gap: float, status: Status) -> Solution:
     ledger = descent.ledger
     floor, steps = ledger.floor(), descent.steps
-    return Solution(ledger.problem, ledger.variables, ledger.noise, floor, gap, steps, status)
+    solution = Solution(ledger.problem, ledger.variables, ledger.noise, floor, gap, steps, status)
+    solution.lines = descent.lines if descent.settings.keeps_lines else {}
+    return solution

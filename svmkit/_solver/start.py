@@ -30,8 +30,10 @@ def move_to(descent: Descent, start: Floats | float) -> None:
     if not change.any():
         return
     variables.beta[:] = start
-    rows, place = np.unique(variables.rows, return_inverse=True)
-    by_row = np.bincount(place, change).astype(float, copy=False)
+    rows, place, by_row = variables.rows, np.arange(variables.size), change
+    if variables.split < variables.size:  # the two groups may be on the same rows
+        rows, place = np.unique(rows, return_inverse=True)
+        by_row = np.bincount(place, change).astype(float, copy=False)
     try:
         variables.score[:] -= _timed_effect(descent, rows, rows, by_row)[place]
     except CutShort:

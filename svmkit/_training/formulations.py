@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -14,6 +15,7 @@ from svmkit._monitor import Monitor, Status
 from svmkit._qp.variables import Variables
 from svmkit._solver.problem import PrecisionLost, Problem, Solution
 from svmkit._solver.solver import Solver
+from svmkit._training.warm import Earlier, warmed
 from svmkit._typing import Floats, Indices
 
 # nu-SVC's margin must be this many times the rounding in its scores.
@@ -48,43 +50,57 @@ class Machine:
     sigmoid: tuple[float, float] = (0.0, 0.0)
 
 
+@dataclass(slots=True)
+class Job:
+    """One machine to fit. In a classification, `y` is +1 or -1 and the positive rows are first."""
+
+    solver: Solver
+    monitor: Monitor
+    rows: Indices
+    y: Floats
+    weights: Floats
+    earlier: Earlier = None
+
+    def solve(self, problem: Problem, unbounded: str = _NOT_SEPARABLE) -> Solution:
+        warm, nearby = warmed(problem, self.earlier)
+        if warm.is_warm:
+            with suppress(PrecisionLost):  # which may be the fault of the start alone
+                return self.solver.solve(warm, self.monitor, nearby)
+        return solve_within_precision(self.solver, problem, self.monitor, None, unbounded)
+
+
 class Formulation(ABC):
     #: Whether the coefficients sum to zero.
     is_balanced: ClassVar[bool] = True
 
     @abstractmethod
-    def fit(
-        self, solver: Solver, rows: Indices, y: Floats, weights: Floats, monitor: Monitor
-    ) -> Machine:
-        """Fit one machine. In a classification, `y` is +1 or -1 and the positive rows are first."""
+    def fit(self, job: Job) -> Machine: ...
 
 
 @dataclass
 class CSvc(Formulation):
     C: float
 
-    def fit(
-        self, solver: Solver, rows: Indices, y: Floats, weights: Floats, monitor: Monitor
-    ) -> Machine:
+    def fit(self, job: Job) -> Machine:
+        rows, y, weights = job.rows, job.y, job.weights
         box = y * (self.C * weights)
         problem = Problem(rows, y, np.minimum(box, 0), np.maximum(box, 0), 0.0, len(rows))
-        return _machine(solve_within_precision(solver, problem, monitor))
+        return _machine(job.solve(problem))
 
 
 @dataclass
 class NuSvc(Formulation):
     nu: float
 
-    def fit(
-        self, solver: Solver, rows: Indices, y: Floats, weights: Floats, monitor: Monitor
-    ) -> Machine:
+    def fit(self, job: Job) -> Machine:
+        rows, y, weights = job.rows, job.y, job.weights
         split, half = int(np.count_nonzero(y > 0)), self.nu * weights.sum() / 2
         start = y * np.concatenate([_filled(weights[:split], half), _filled(weights[split:], half)])
         lower, upper = np.minimum(y * weights, 0), np.maximum(y * weights, 0)
-        size = _kernel_spread(solver.gram, rows) * float(weights.mean())
+        size = _kernel_spread(job.solver.gram, rows) * float(weights.mean())
         least = size / _HARDEST * min(1, half / weights.mean())
         problem = Problem(rows, np.zeros(len(y)), lower, upper, start, split, 0, _nu_margin, least)
-        solution = solver.solve(problem, monitor)
+        solution = job.solve(problem)
         variables, margin = solution.variables, _nu_margin(solution.variables)
         noise = max(20 * solution.gap, _CLEAR_MARGIN * solution.floor)
         if solution.status in _CUT_SHORT:
@@ -92,7 +108,7 @@ class NuSvc(Formulation):
         elif problem.is_degenerate(variables, solution.gap) or not margin > noise:
             # The optimum is w = 0, and rescaling it would give noise. Each C has a nu of its own,
             # and a large C has nearly the least nu that does leave a margin.
-            machine = CSvc(_NEARLY_HARD / size).fit(solver, rows, y, weights, monitor)
+            machine = CSvc(_NEARLY_HARD / size).fit(replace(job, earlier=None))
             machine.status = machine.status or Status.NU_RAISED
             return machine
         table = variables.table / margin
@@ -114,12 +130,11 @@ class OneClass(Formulation):
     nu: float
     is_balanced = False
 
-    def fit(
-        self, solver: Solver, rows: Indices, y: Floats, weights: Floats, monitor: Monitor
-    ) -> Machine:
+    def fit(self, job: Job) -> Machine:
+        rows, weights = job.rows, job.weights
         zeros, start = np.zeros(len(rows)), _filled(weights, self.nu * weights.sum())
         problem = Problem(rows, zeros, zeros, weights, start, len(rows), unit=_one_class_level)
-        solution = solver.solve(problem, monitor)
+        solution = job.solve(problem)
         machine, (high, _) = _machine(solution), solution.variables.extremes(0)
         if solution.status not in _CUT_SHORT and math.isfinite(high):
             # Any offset within the gap is optimal. This one has every row that is not at its upper
@@ -134,12 +149,11 @@ class EpsilonSvr(Formulation):
     C: float
     epsilon: float
 
-    def fit(
-        self, solver: Solver, rows: Indices, y: Floats, weights: Floats, monitor: Monitor
-    ) -> Machine:
+    def fit(self, job: Job) -> Machine:
+        rows, y, weights = job.rows, job.y, job.weights
         box = self.C * weights
         problem = Problem(rows, y, -box, box, 0.0, len(rows), self.epsilon, _spread(y))
-        return _machine(solve_within_precision(solver, problem, monitor, unbounded=_NO_TUBE))
+        return _machine(job.solve(problem, _NO_TUBE))
 
 
 @dataclass
@@ -147,9 +161,8 @@ class NuSvr(Formulation):
     C: float
     nu: float
 
-    def fit(
-        self, solver: Solver, rows: Indices, y: Floats, weights: Floats, monitor: Monitor
-    ) -> Machine:
+    def fit(self, job: Job) -> Machine:
+        rows, y, weights = job.rows, job.y, job.weights
         box, zeros = self.C * weights, np.zeros(len(rows))
         start = _filled(box, self.nu * box.sum() / 2)
         lower, upper = np.concatenate([zeros, -box]), np.concatenate([box, zeros])
@@ -157,7 +170,9 @@ class NuSvr(Formulation):
         problem = Problem(
             np.tile(rows, 2), np.tile(y, 2), lower, upper, start, len(y), 0, _spread(y)
         )
-        solution = solve_within_precision(solver, problem, monitor)
+        if isinstance(job.earlier, np.ndarray):
+            job = replace(job, earlier=np.tile(job.earlier, 2))
+        solution = job.solve(problem)
         above, below = solution.variables.beta.reshape(2, -1)
         return _machine(solution, above + below, _middle(solution.variables))
 

@@ -34,6 +34,18 @@ class Progress:
         self._done = 0.0
         self._lock = threading.Lock()
 
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline - time.perf_counter()
+
+    def quiet(self, spare_seconds: float = 0) -> Progress:
+        """Return a silent report for a fit within this one, which stops that much sooner."""
+        inner = Progress(
+            self.workers, self.name, None, False, lambda _: self.seconds_left <= spare_seconds
+        )
+        inner._deadline = self._deadline - spare_seconds
+        return inner
+
     def task(self) -> Task:
         return Task(self)
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,13 +15,16 @@ from svmkit._solver.problem import Settings, Solution
 from svmkit._solver.solver import Solver, cache_bytes, working_bytes
 from svmkit._training import calibration
 from svmkit._training.calibration import N_FOLDS
-from svmkit._training.formulations import Formulation, Machine, solve_within_precision
+from svmkit._training.formulations import Formulation, Job, Machine, solve_within_precision
 from svmkit._training.progress import Progress
 from svmkit._typing import Floats, Indices
 
 _SPARE_BYTES = 64 << 20  # for working sets, beyond `cache_size`
 # Below this a problem is mostly Python, and threads would only queue for the interpreter.
 _PARALLEL_FROM_CYCLES = 2e5
+
+#: Where a machine's coefficients lie among those of all: their line or lines, and their rows.
+Place: TypeAlias = tuple[int | Indices, Indices]
 
 
 class Trained:
@@ -34,7 +38,8 @@ class Trained:
         self.status = np.zeros(n_machines, np.int8)
         self.weights: dict[int, Floats] = {}  # of the linear machines that came with their own
 
-    def record(self, index: int, machine: Machine) -> None:
+    def record(self, index: int, place: Place, machine: Machine) -> None:
+        self.coef[place] = machine.coef
         self.intercept[index], self.gap[index] = machine.intercept, machine.gap
         self.objective[index], self.sigmoid[:, index] = machine.objective, machine.sigmoid
         self.steps[index], self.status[index] = machine.steps, machine.status
@@ -48,14 +53,16 @@ class Runner:
     settings: Settings
     progress: Progress
     weights: Floats  # of every row; those with none are in no problem
+    #: Coefficients to start from, laid out as in `Trained`.
+    guess: Floats | None = None
+    #: Each machine's last solution on these rows, to start from and then to replace.
+    path: dict[int, Solution] | None = None
 
     def single(self, form: Formulation, rows: Indices, y: Floats) -> Trained:
         """Fit one machine on `rows`."""
         solver = Solver(self._held(rows, n_problems=1), rows, self.settings)
-        machine = form.fit(solver, rows, y[rows], self.weights[rows], self.progress.task())
         trained = Trained(1, 1, len(y))
-        trained.coef[0, rows] = machine.coef
-        trained.record(0, machine)
+        trained.record(0, (0, rows), self._machine(form, solver, 0, (0, rows), y[rows]))
         return trained
 
     def classes(
@@ -79,9 +86,9 @@ class Runner:
         def fit(index: int) -> None:
             own = 1 if len(members) == 2 else index
             rest = np.concatenate(members[:own] + members[own + 1 :])
-            machine = self._binary(form, members[own], rest, solver, folds)
-            trained.coef[index, np.concatenate([members[own], rest])] = machine.coef
-            trained.record(index, machine)
+            place = index, np.concatenate([members[own], rest])
+            machine = self._binary(form, solver, index, place, len(members[own]), folds)
+            trained.record(index, place, machine)
 
         at_once = 1 if solver.cache else self._at_once(solver.gram, len(rows))
         self.gram.workers.map(fit, range(len(trained.coef)), at_once, hand_over=True)
@@ -98,10 +105,8 @@ class Runner:
             i, j = int(first[index]), int(second[index])
             rows = np.concatenate([members[i], members[j]])
             solver = Solver(blocks.pair(i, j, rows), rows, settings)
-            machine = self._binary(form, members[i], members[j], solver, folds)
-            trained.coef[j - 1, members[i]] = machine.coef[: sizes[i]]
-            trained.coef[i, members[j]] = machine.coef[sizes[i] :]
-            trained.record(index, machine)
+            place = np.repeat((j - 1, i), (sizes[i], sizes[j])), rows
+            trained.record(index, place, self._binary(form, solver, index, place, sizes[i], folds))
 
         # The largest first. Those that need a cache of their own may have to take turns.
         rows = sizes[first] + sizes[second]
@@ -125,21 +130,35 @@ class Runner:
             budget = self.settings.cache_bytes  # nothing else is using it
         return max(1, (budget + _SPARE_BYTES) // (cached + working_bytes(gram, n_rows)))
 
+    def _machine(
+        self, form: Formulation, solver: Solver, index: int, place: Place, y: Floats
+    ) -> Machine:
+        rows = place[1]
+        job = Job(solver, self.progress.task(), rows, y, self.weights[rows])
+        if self.path:
+            job.earlier = self.path.get(index)
+        elif self.guess is not None:
+            job.earlier = self.guess[place]
+        machine = form.fit(job)
+        if self.path is not None and machine.solution:
+            self.path[index] = machine.solution
+        return machine
+
     def _binary(
         self,
         form: Formulation,
-        positive: Indices,
-        negative: Indices,
         solver: Solver,
+        index: int,
+        place: Place,
+        n_positive: int,
         folds: Indices | None,
     ) -> Machine:
-        rows = np.concatenate([positive, negative])
-        if not len(positive) or not len(negative):  # a class without weight loses everywhere
-            return Machine(np.zeros(len(rows)), float(len(positive) > 0) - (len(negative) > 0))
+        rows = place[1]
+        if n_positive in (0, len(rows)):  # a class without weight loses everywhere
+            return Machine(np.zeros(len(rows)), float(n_positive > 0) - (n_positive < len(rows)))
         y = np.ones(len(rows))
-        y[len(positive) :] = -1
-        weights = self.weights[rows]
-        machine = form.fit(solver, rows, y, weights, self.progress.task())
+        y[n_positive:] = -1
+        machine, weights = self._machine(form, solver, index, place, y), self.weights[rows]
         if folds is not None and machine.solution:
             margins, status = self._unseen_margins(solver, machine.solution, y, folds[rows])
             known = np.isfinite(margins)
@@ -154,6 +173,7 @@ class Runner:
         margins = calibration.margins_of(solution)
         if not calibration.has_enough_rows(y) or solution.status == Status.TIME_LIMIT:
             return margins, Status.CONVERGED
+        solution = replace(solution, lines={})  # they fill on demand, so threads cannot share them
 
         def fit_fold(fold: int) -> Status:
             held_out = folds == fold

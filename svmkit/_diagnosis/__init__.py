@@ -1,0 +1,1 @@
+"""What a fitted model did with its training rows, and what looks wrong."""

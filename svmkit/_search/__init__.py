@@ -1,0 +1,1 @@
+"""Cross-validated searches whose fits share kernel values and solutions."""

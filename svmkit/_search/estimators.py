@@ -1,0 +1,472 @@
+"""SVCCV and SVRCV."""
+
+from __future__ import annotations
+
+import math
+import threading
+import warnings
+from collections.abc import Callable
+from functools import partial
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import check_cv
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, check_consistent_length, check_random_state, get_tags, indexable
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from svmkit import _validation as rules
+from svmkit._estimators.classifiers import SVC
+from svmkit._estimators.docs import with_shared_docs
+from svmkit._estimators.kernel_base import KernelEstimator, as_collection
+from svmkit._estimators.lifecycle import Estimator
+from svmkit._estimators.single_machine import SVR
+from svmkit._gram.binding import resolved
+from svmkit._gram.vector import VectorKernel
+from svmkit._search import grid
+from svmkit._search.evaluation import Evaluator
+from svmkit._search.grid import Axis
+from svmkit._search.scoring import FoldModel, FoldSVC, FoldSVR
+from svmkit._search.views import Fold, make_folds, preprocessed
+from svmkit._training.progress import Progress
+from svmkit._typing import Floats, Indices
+
+
+def _grid_rule(rule: rules.Rule) -> rules.Rule:
+    def accepts(values: Any) -> bool:
+        is_list = isinstance(values, list | tuple | range) or np.ndim(values) == 1
+        return is_list and len(values) > 0 and all(map(rule.accepts, values))
+
+    return rules.NONE | rules.integer(1) | rules.Rule(accepts, f"a list, each entry {rule.wording}")
+
+
+def _axis(given: Any, unit: float, ratio: float, low: int, high: int) -> Axis:
+    """The user's values; or unit * ratio**power for powers from low to high, and then more."""
+    if given is None:
+        return Axis([unit * ratio**power for power in range(low, high + 1)], ratio)
+    if isinstance(given, Integral):
+        powers = np.linspace(low, high, int(given)) if int(given) > 1 else np.zeros(1)
+        return Axis((unit * ratio**powers).tolist())
+    return Axis([value.item() if isinstance(value, np.generic) else value for value in given])
+
+
+class Search(Estimator):
+    _rules: ClassVar = {
+        **KernelEstimator._rules,
+        "Cs": _grid_rule(rules.POSITIVE_OR_INFINITE),
+        "gammas": _grid_rule(KernelEstimator._rules["gamma"]),
+        "epsilons": _grid_rule(rules.NON_NEGATIVE),
+        "scoring": rules.NONE
+        | rules.Rule(lambda value: isinstance(value, str) or callable(value), "one name or scorer"),
+        "preprocessor": rules.NONE
+        | rules.Rule(lambda value: hasattr(value, "fit_transform"), "a transformer"),
+    }
+    _final: ClassVar[type[KernelEstimator]]
+    _on_folds: ClassVar[type[FoldModel]]
+    Cs: Any
+    gammas: Any
+    cv: Any
+    scoring: Any
+    preprocessor: Any
+    kernel: Any
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Search the grid, and refit the best cell on all rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training rows, or whatever the preprocessor or a callable kernel accepts.
+        y : array-like of shape (n_samples,)
+            Class labels or regression targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights for the fits, the scores, and the preprocessor if it takes them.
+        groups : array-like of shape (n_samples,), default=None
+            For a splitter that keeps groups together.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        self._run_fit(X, y, sample_weight, partial(self._fit, groups=groups))
+        return self
+
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, progress: Progress, groups: Any = None
+    ) -> Warning | None:
+        if self.kernel == "precomputed" and self.preprocessor is not None:
+            raise ValueError("A precomputed kernel cannot have a preprocessor.")
+        y = validate_data(self, y=y)
+        self.__dict__.pop("n_features_in_", None)
+        X = self._validate(as_collection(X), skip_check_array=True)
+        check_consistent_length(X, y)
+        weights = (
+            None if sample_weight is None else rules.checked_sample_weight(sample_weight, len(y))
+        )
+        options = self._model_options()
+        may_calibrate = options.get("probability") is True
+        on_folds = options | {"verbose": False, "n_jobs": 1}
+        new_model = partial(
+            self._on_folds, **on_folds | ({"probability": False} if may_calibrate else {})
+        )
+        if self.preprocessor is None:
+            new_model()._training_data(X, y, weights)  # so that bad data is named before bad folds
+        folds = make_folds(
+            new_model(), self.preprocessor, X, y, weights, self._splits(X, y, groups)
+        )
+        score = self._scorer(weights is not None)
+        evaluator = Evaluator(new_model, folds, score, may_calibrate, progress)
+        axes = self._axes(folds[0], y, weights)
+        results = grid.search(axes, partial(evaluator, is_last=not any(a.ratio for a in axes)))
+        best = results.best()
+        if evaluator.errors and results.mean(best) == -math.inf:
+            raise evaluator.errors[0]
+        self.cv_results_, self.n_splits_ = results.table(), len(folds)
+        self.best_index_, self.best_params_ = list(results.cells).index(best), best.params
+        self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
+        self.C_, self.gamma_ = best.C, best.gamma
+        progress.say(f"best of {len(results.cells)} cells: {best.params}, {self.best_score_:.4g}")
+        trouble = _trouble(evaluator)
+        del folds, evaluator  # and with them the kernel matrices
+        if not math.isinf(progress.seconds_left):
+            options["max_time"] = max(progress.seconds_left, 1e-3)
+        self._refit(self._final(**options | best.params), X, y, weights)
+        return trouble
+
+    def _model_options(self) -> dict[str, Any]:
+        """Return the parameters that are simply those of the model."""
+        options = {name: vars(self)[name] for name in vars(self._final()) if name in vars(self)}
+        if not isinstance(seed := options.get("random_state", 0), Integral):
+            # The fits run in any order, so they cannot share a generator.
+            options["random_state"] = check_random_state(seed).randint(2**31)
+        return options
+
+    def _splits(self, X: Any, y: np.ndarray, groups: Any) -> list[tuple[Indices, Indices]]:
+        cv, most = self.cv, len(y)
+        if is_classifier(self):
+            check_classification_targets(y)
+            most = np.unique(y, return_counts=True)[1].max()
+        if isinstance(cv, Integral) and 2 <= most < int(cv):
+            warnings.warn(
+                f"There are too few rows for {cv} folds, so {most} are used.", stacklevel=6
+            )
+            cv = int(most)
+        splitter, rows = check_cv(cv, y, classifier=is_classifier(self)), np.arange(len(y))
+        splits = [(rows[a], rows[b]) for a, b in splitter.split(*indexable(X, y, groups))]
+        if not splits or not all(len(train) and len(test) for train, test in splits):
+            raise ValueError("cv must give at least one split, each with training and test rows.")
+        return splits
+
+    def _scorer(self, is_weighted: bool) -> Callable[[Any, Any, Any, Floats], float]:
+        scorer = check_scoring(self._final(), self.scoring)
+        lock = threading.Lock()  # a user's scorer need not be safe in threads
+
+        def score(model: Any, X: Any, y: Any, weights: Floats) -> float:
+            if self.scoring is None and isinstance(model, FoldSVC):  # checks would double its time
+                return np.average(model.predict(X) == y, weights=weights)
+            with lock:
+                return call(model, X, y, weights)
+
+        def call(model: Any, X: Any, y: Any, weights: Floats) -> float:
+            nonlocal is_weighted
+            if is_weighted:
+                try:
+                    return scorer(model, X, y, sample_weight=weights)
+                except TypeError as error:
+                    if "sample_weight" not in str(error):
+                        raise
+                    warnings.warn(
+                        "The scorer takes no sample_weight: scores are unweighted.", stacklevel=2
+                    )
+                    is_weighted = False
+            return scorer(model, X, y)
+
+        return score
+
+    def _axes(self, fold: Fold, y: np.ndarray, weights: Floats | None) -> list[Axis]:
+        """Return the axes of C, epsilon and gamma."""
+        gammas, view = Axis([None]), fold.view
+        if self.kernel in ("rbf", "poly", "sigmoid"):
+            rows = np.flatnonzero(view.weights)
+            kernel = resolved(self.kernel, "scale", 1, 0, view.X, rows, view.weights)
+            assert isinstance(kernel, VectorKernel)
+            gammas = _axis(self.gammas, kernel.gamma, 4, -3, 2)
+        return [*self._cost_axes(y, weights), gammas]
+
+    def _cost_axes(self, y: np.ndarray, weights: Floats | None) -> tuple[Axis, Axis]:
+        return _axis(self.Cs, 1, 10, -1, 2), Axis([None])
+
+    def _refit(self, model: KernelEstimator, X: Any, y: np.ndarray, weights: Floats | None) -> None:
+        self.best_estimator_: Any = model
+        if self.preprocessor is not None:
+            fitted, X = preprocessed(self.preprocessor, X, y, weights)
+            name = type(model).__name__.lower()
+            self.best_estimator_ = Pipeline([("preprocessor", fitted), (name, model)])
+        self.n_iter_ = model.fit(X, y, weights).n_iter_
+
+    def _best(self) -> Any:
+        check_is_fitted(self)
+        return self.best_estimator_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the final model's predictions.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows, in the form that ``fit`` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels or targets.
+        """
+        return self._best().predict(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the final model's score, by ``scoring``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows, in the form that ``fit`` was given.
+        y : array-like of shape (n_samples,)
+            Their labels or targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Their weights.
+
+        Returns
+        -------
+        float
+            The score.
+        """
+        return self._scorer(sample_weight is not None)(self._best(), X, y, sample_weight)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        if self.preprocessor is not None:
+            first = get_tags(self.preprocessor).input_tags
+            tags.input_tags.sparse, tags.input_tags.allow_nan = first.sparse, first.allow_nan
+        return tags
+
+
+def _trouble(evaluator: Evaluator) -> Warning | None:
+    """Warn of failed fits at once, and return the warning about those that did not finish."""
+    if errors := evaluator.errors:
+        message = f"{len(errors)} fits failed, and their cells score NaN. The first: {errors[0]}"
+        warnings.warn(message, FitFailedWarning, stacklevel=6)
+    if evaluator.ran_out_of_time:
+        return ConvergenceWarning(
+            "The search ran out of time (max_time), or a callback stopped it. cv_results_ has the "
+            "cells that it reached."
+        )
+    if unfinished := evaluator.warnings:
+        return ConvergenceWarning(f"{len(unfinished)} fits warned. The first: {unfinished[0]}")
+    return None
+
+
+def _offers_probabilities(search: SVCCV) -> bool:
+    if search.__sklearn_is_fitted__():
+        return hasattr(search.best_estimator_, "predict_proba")
+    return search.probability is True
+
+
+@with_shared_docs
+class SVCCV(ClassifierMixin, Search):
+    """``SVC`` with ``C`` and ``gamma`` chosen by cross-validation.
+
+    The scores are those of ``GridSearchCV`` around ``SVC``, up to ``tol``, but the fits share their
+    kernel values and start from each other's solutions. With ``probability=True`` only the final
+    model is calibrated, unless the scorer needs probabilities.
+
+    Parameters
+    ----------
+    Cs : int or array-like, default=None
+        The values of ``C`` to try. An integer asks for that many from 0.1 to 100. None starts from
+        that range, extends it while the best cell is on its edge, and then refines it.
+    {search}
+    {class_weight}
+    {classifier}
+    {running}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    {search_attributes}
+    {features}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> from svmkit import SVCCV
+    >>> SVCCV(preprocessor=StandardScaler()).fit(*load_wine(return_X_y=True)).best_score_ > 0.98
+    True
+    """
+
+    _final, _on_folds = SVC, FoldSVC
+    probability: bool | str
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = None,
+        gammas: Any = None,
+        cv: Any = 5,
+        scoring: Any = None,
+        preprocessor: Any = None,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float = 1000,
+        max_iter: int = -1,
+        class_weight: Any = None,
+        probability: bool | str = False,
+        multi_class: str = "ovo",
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self._store_parameters(locals())
+
+    @property
+    def classes_(self) -> np.ndarray:  # type: ignore[override]
+        return self.best_estimator_.classes_
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return the final model's margins.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows, in the form that ``fit`` was given.
+
+        Returns
+        -------
+        ndarray
+            As from ``SVC.decision_function``.
+        """
+        return self._best().decision_function(X)
+
+    @available_if(_offers_probabilities)
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each class's probability. Needs ``probability=True``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows, in the form that ``fit`` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
+        return self._best().predict_proba(X)
+
+    @available_if(_offers_probabilities)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Return the logarithm of ``predict_proba``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows, in the form that ``fit`` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
+        return self._best().predict_log_proba(X)
+
+    score = Search.score  # the mixin's would ignore `scoring`
+
+
+@with_shared_docs
+class SVRCV(RegressorMixin, Search):
+    """``SVR`` with ``C``, ``epsilon`` and ``gamma`` chosen by cross-validation.
+
+    The scores are those of ``GridSearchCV`` around ``SVR``, up to ``tol``, but the fits share their
+    kernel values and start from each other's solutions.
+
+    Parameters
+    ----------
+    Cs : int or array-like, default=None
+        The values of ``C`` to try. An integer asks for that many from 0.1 to 100 standard
+        deviations of y. None starts from 0.1 to 10, extends that while the best cell is on its
+        edge, and then refines it.
+    epsilons : int or array-like, default=None
+        The values of ``epsilon`` to try. An integer asks for that many from 1/30 to 3/10 of a
+        standard deviation of y, and None for three.
+    {search}
+    {running}
+
+    Attributes
+    ----------
+    epsilon_ : float
+        The best ``epsilon``.
+    {search_attributes}
+    {features}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from svmkit import SVRCV
+    >>> SVRCV().fit(*make_friedman1(200, 5, random_state=0)).best_score_ > 0.95
+    True
+    """
+
+    _final, _on_folds = SVR, FoldSVR
+    epsilons: Any
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = None,
+        epsilons: Any = None,
+        gammas: Any = None,
+        cv: Any = 5,
+        scoring: Any = None,
+        preprocessor: Any = None,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float = 1000,
+        max_iter: int = -1,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self._store_parameters(locals())
+
+    @property
+    def epsilon_(self) -> float:
+        return self.best_params_["epsilon"]
+
+    def _cost_axes(self, y: np.ndarray, weights: Floats | None) -> tuple[Axis, Axis]:
+        y = rules.checked_targets(y)
+        unit = (
+            math.sqrt(np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)) or 1
+        )
+        epsilons = _axis(3 if self.epsilons is None else self.epsilons, unit / 10, 3, -1, 1)
+        return _axis(self.Cs, unit, 10, -1, 1 if self.Cs is None else 2), epsilons
+
+    score = Search.score  # the mixin's would ignore `scoring`

@@ -1,0 +1,185 @@
+"""Fits and scores cells on every fold.
+
+The cells that differ only in C form a *path*, walked upwards with each fit starting from the last.
+Paths run side by side in waves, each wave as large as its kernel matrices allow.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from svmkit._estimators.kernel_base import Shared
+from svmkit._estimators.lifecycle import FORMAT_VERSION
+from svmkit._gram.base import Gram
+from svmkit._gram.binding import Kernel, resolved
+from svmkit._gram.supplied import take
+from svmkit._search.grid import Cell
+from svmkit._search.scoring import FoldModel, find_margins
+from svmkit._search.views import Fold, Matrices, View
+from svmkit._solver.solver import working_bytes
+from svmkit._training.progress import Progress
+from svmkit._typing import Floats
+
+_REFIT_SHARE = 0.2  # of `max_time`
+_PATH_BYTES, _ROW_CACHES = 512 << 20, 4
+_PARALLEL_FROM_ROWS, _LINES_UP_TO_ROWS = 300, 4000
+
+
+@dataclass
+class _Path:
+    fold: int
+    cells: list[Cell]
+    kernel: Kernel
+    gram: Gram | None = None
+    solutions: dict[int, Any] = field(default_factory=dict)
+
+
+class Evaluator:
+    def __init__(
+        self,
+        new_model: Callable[[], FoldModel],
+        folds: list[Fold],
+        score: Callable[[Any, Any, Any, Floats], float],
+        may_calibrate: bool,
+        progress: Progress,
+    ) -> None:
+        self.new_model, self.folds, self.score = new_model, folds, score
+        self.may_calibrate, self.progress = may_calibrate, progress
+        self.errors: list[ValueError] = []
+        self.warnings: list[Warning] = []
+        self.ran_out_of_time = False
+        self._model = new_model()
+        self._spare = (
+            0 if math.isinf(progress.seconds_left) else _REFIT_SHARE * progress.seconds_left
+        )
+        self._held_out = [take(fold.view.X, fold.test) for fold in folds]
+        self._matrices: Matrices | None = None
+        self._share_left = 1.0
+        self._keeps_lines = not self._spare and len(folds[0].counts) <= _LINES_UP_TO_ROWS
+
+    def __call__(self, cells: list[Cell], is_last: bool = True) -> dict[Cell, Floats]:
+        """Return, for the cells that there was time for, their scores and times by fold."""
+        results = {cell: np.full((3, len(self.folds)), np.nan) for cell in cells}
+        share = self._share_left * (1 if is_last else 0.7)
+        self._share_left -= share
+        for wave in self._waves(cells):
+            # Whole paths keep their kernel lines. Against the clock it matters more that each cell
+            # is finished on all folds before the next.
+            steps = range(max(len(path.cells) for path in wave))
+            for part in [steps[i : i + 1] for i in steps] if self._spare else [steps]:
+                self._advance(wave, part, results, share)
+        return {cell: lines for cell, lines in results.items() if not np.isnan(lines[1]).any()}
+
+    def _advance(
+        self, paths: list[_Path], steps: range, results: dict[Cell, Floats], share: float
+    ) -> None:
+        def work(path: _Path) -> None:
+            assert path.gram is not None
+            models = {}
+            for cell in path.cells[steps.start : steps.stop]:
+                if self.ran_out_of_time and cell != self._first_cell:
+                    break
+                began = time.perf_counter()
+                if model := self._fitted(path, cell):
+                    models[cell] = model
+                results[cell][1:, path.fold] = time.perf_counter() - began, 0
+                self.progress.advance(share / len(results) / len(self.folds), f"{cell.params}")
+                self.ran_out_of_time |= self.progress.seconds_left <= self._spare
+            began = time.perf_counter()
+            find_margins(list(models.values()), path.gram, self.folds[path.fold].test)
+            for cell, model in models.items():
+                results[cell][0, path.fold] = self._score(model, path)
+            for cell in models:
+                results[cell][2, path.fold] = (time.perf_counter() - began) / len(models)
+            if steps.stop >= len(path.cells):
+                path.solutions.clear()
+
+        gram, n_rows = paths[0].gram, len(self.folds[0].counts)
+        assert gram is not None
+        at_once = max(
+            1, _PATH_BYTES // (working_bytes(gram, n_rows) + 2 * n_rows**2 * self._keeps_lines)
+        )
+        if not all(path.gram and path.gram.is_lazy for path in paths):
+            at_once = min(at_once, _ROW_CACHES)
+        if not gram.thread_safe or n_rows < _PARALLEL_FROM_ROWS:
+            at_once = 1
+        self.progress.workers.map(work, paths, at_once, hand_over=True)
+
+    def _waves(self, cells: list[Cell]) -> Iterator[list[_Path]]:
+        if self.ran_out_of_time:
+            return
+        families: dict[Cell, list[Cell]] = defaultdict(list)
+        for cell in sorted(cells, key=lambda cell: cell.C):
+            families[cell._replace(C=0)].append(cell)
+        if self._matrices is None:
+            views, budget = {fold.view for fold in self.folds}, int(self._model.cache_size * 2**20)
+            many = len({cell.gamma for cell in cells}) > 1
+            self._matrices = Matrices(views, budget, many, self.progress.workers)
+            self._first_cell = next(iter(families.values()))[0]
+        wave: list[_Path] = []
+        grams: dict[tuple[View, Any], Gram] = {}
+        used = 0
+        for family in sorted(families.values(), key=lambda family: str(family[0].gamma)):
+            for index, fold in enumerate(self.folds):
+                path = _Path(index, family, self._kernel(fold, family[0].gamma))
+                key = fold.view, path.kernel if isinstance(path.kernel, tuple) else None
+                if key not in grams:
+                    gram, size = self._matrices.source(fold.view, path.kernel)
+                    if used + size > self._matrices.budget:
+                        yield wave
+                        wave.clear()
+                        grams, used = {}, 0
+                    grams[key], used = (
+                        self._matrices.held(fold.view, gram) if size else gram,
+                        used + size,
+                    )
+                path.gram = grams[key]
+                wave.append(path)
+        yield wave
+
+    def _kernel(self, fold: Fold, gamma: Any) -> Kernel:
+        model, rows = self._model, np.flatnonzero(fold.counts)
+        gamma = "auto" if gamma is None else gamma
+        return resolved(
+            model.kernel, gamma, model.degree, model.coef0, fold.view.X, rows, fold.counts
+        )
+
+    def _fitted(self, path: _Path, cell: Cell) -> FoldModel | None:
+        X, model = self.folds[path.fold].view.X, self.new_model()
+        model.__dict__.update(cell.params, cache_size=model.cache_size / _ROW_CACHES)
+        model.held_out, model._format_version = self._held_out[path.fold], FORMAT_VERSION
+        if len(getattr(X, "shape", ())) == 2:
+            model.n_features_in_ = X.shape[1]
+        try:
+            warning = self._fit(model, path, path.solutions)
+        except ValueError as error:
+            self.errors.append(error.with_traceback(None))
+            return None
+        self.warnings += [warning] if warning else []
+        return model
+
+    def _fit(self, model: FoldModel, path: _Path, solutions: dict[int, Any]) -> Warning | None:
+        assert path.gram is not None
+        view, counts, _ = self.folds[path.fold]
+        shared = Shared(path.kernel, path.gram, solutions, self._keeps_lines)
+        return model._fit_checked(view.X, view.y, counts, self.progress.quiet(self._spare), shared)
+
+    def _score(self, model: FoldModel, path: _Path) -> float:
+        view, _, test = self.folds[path.fold]
+        arguments = model, model.held_out, view.y[test], view.weights[test]
+        try:
+            return self.score(*arguments)
+        except AttributeError:
+            if not self.may_calibrate:
+                raise
+        # The scorer needs probabilities, which are too dear to calibrate unasked.
+        model.__dict__.update(probability=True, held_out_margins=None)
+        self._fit(model, path, {})
+        return self.score(*arguments)

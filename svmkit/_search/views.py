@@ -1,0 +1,110 @@
+"""The data as each fold sees it, and the kernel matrices that folds and cells share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from svmkit._estimators.kernel_base import KernelEstimator
+from svmkit._gram.base import Gram
+from svmkit._gram.binding import Kernel, is_built_in, training_gram
+from svmkit._gram.held import HeldGram, matrix_bytes
+from svmkit._gram.layout import densified_if_cheap
+from svmkit._gram.supplied import count, take
+from svmkit._gram.vector import VectorGram, VectorKernel
+from svmkit._threads import Workers
+from svmkit._typing import Floats, Indices, Reals
+
+_HOLD_FROM_COST = 2.5  # below it, computing a value is as quick as fetching it
+
+
+@dataclass(eq=False)
+class View:
+    """Checked rows: all of them, or one fold's after its own preprocessing."""
+
+    X: Any
+    y: np.ndarray
+    weights: Floats
+    products: Reals | None = None
+
+
+class Fold(NamedTuple):
+    view: View
+    counts: Floats  # each row's weight in training, which is zero if it is held out
+    test: Indices
+
+
+def preprocessed(preprocessor: Any, X: Any, y: Any, weights: Floats | None) -> tuple[Any, Any]:
+    """Return a fitted copy of the preprocessor, and its output for the same rows."""
+    fitted = clone(preprocessor)
+    if weights is not None and has_fit_parameter(fitted, "sample_weight"):
+        return fitted, fitted.fit_transform(X, y, sample_weight=weights)
+    return fitted, fitted.fit_transform(X, y)
+
+
+def make_folds(
+    model: KernelEstimator,
+    preprocessor: Any,
+    X: Any,
+    y: np.ndarray,
+    weights: Floats | None,
+    splits: list[tuple[Indices, Indices]],
+) -> list[Fold]:
+    """Check the data as `model` would, after any preprocessing, and return the folds."""
+
+    def checked(X: Any, y: np.ndarray, weights: Floats | None) -> View:
+        X, y, weights = model._training_data(X, y, weights)
+        return View(densified_if_cheap(X) if is_built_in(model.kernel) else X, y, weights)
+
+    def fold(view: View, train: Indices, test: Indices) -> Fold:
+        return Fold(view, view.weights * np.bincount(train, minlength=len(view.y)), test)
+
+    if preprocessor is None:
+        view = checked(X, y, weights)
+        return [fold(view, train, test) for train, test in splits]
+    folds = []
+    for train, test in splits:
+        rows, shares = np.concatenate([train, test]), None if weights is None else weights[train]
+        fitted, seen = preprocessed(preprocessor, take(X, train), y[train], shares)
+        parts = seen, fitted.transform(take(X, test))
+        both = (
+            sparse.vstack(parts, format="csr") if sparse.issparse(seen) else np.concatenate(parts)
+        )
+        view = checked(both, y[rows], None if weights is None else weights[rows])
+        folds.append(fold(view, np.arange(len(train)), np.arange(len(train), len(rows))))
+    return folds
+
+
+class Matrices:
+    """Kernel matrices within a budget. Up to half goes to inner products, which serve any gamma."""
+
+    def __init__(
+        self, views: set[View], budget: int, shares_products: bool, workers: Workers
+    ) -> None:
+        self.workers = workers
+        products = sum(4 * count(view.X) ** 2 for view in views)
+        self._shares_products = shares_products and products <= budget / 2
+        self.budget = budget - products * self._shares_products
+
+    def source(self, view: View, kernel: Kernel) -> tuple[Gram, int]:
+        """Return the view's kernel matrix, and the bytes to hold it in: 0 if it is not to be."""
+        gram = training_gram(kernel, view.X, np.flatnonzero(view.weights), self.workers, True)
+        size = matrix_bytes(gram, len(view.y))
+        is_tall = gram.features is not None and len(view.y) > 20 * gram.features.n_features
+        worthwhile = gram.cost > _HOLD_FROM_COST and not is_tall and size <= self.budget
+        return gram, size if worthwhile else 0
+
+    def held(self, view: View, gram: Gram) -> Gram:
+        rows = np.argsort(view.y, kind="stable")  # so that a class is a run of each line
+        if self._shares_products and isinstance(gram, VectorGram) and gram.allows_single:
+            linear = gram.with_kernel(VectorKernel("linear", 1, 1, 0))
+            if view.products is None and linear.allows_single:
+                view.products = linear.square(rows, single=True)
+            if view.products is not None:
+                return HeldGram(gram, rows, gram.from_products(view.products, rows))
+        return HeldGram(gram, rows, gram.square(rows, gram.allows_single))

@@ -1,0 +1,73 @@
+"""The layers, the examples, the manual's code and the benchmarks."""
+
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from truth import noisy
+
+ROOT = Path(__file__).parent.parent
+LAYERS = [
+    "_typing _monitor _threads _validation _native",
+    "_gram",
+    "_qp",
+    "_smo _linear",
+    "_solver",
+    "_model",
+    "_training",
+    "_estimators",
+    "_search _diagnosis",
+    "plot __init__",
+]
+LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
+
+
+def test_imports_point_down_the_layers():
+    sources = [
+        p for p in (ROOT / "svmkit").rglob("*") if p.suffix in (".py", ".pyx", ".pxd", ".pxi")
+    ]
+    upward = []
+    for path in sources:
+        own = path.relative_to(ROOT / "svmkit").parts[0].partition(".")[0]
+        for used in re.findall(r"(?m)^from svmkit(?:\.| import )(\w+)", path.read_text()):
+            if LEVEL[used] > LEVEL[own]:
+                upward.append((path.name, used))
+    assert len(sources) > 50
+    assert not upward
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.name)
+def test_example_runs(path, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(path))
+    assert "%" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        p
+        for p in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+        if "```python" in p.read_text()
+    ],
+    ids=lambda p: p.name,
+)
+def test_code_in_the_manual_runs(path):
+    scope = {}
+    for block in re.findall(r"(?s)```python\n(.*?)```", path.read_text()):
+        exec(block, scope)
+    assert any(type(value).__module__.startswith("svmkit") for value in scope.values())
+
+
+def test_the_race_reads_a_folder_and_finds_one_objective(tmp_path):
+    X, y, _ = noisy(300, classes=3)
+    np.savez(tmp_path / "small.npz", X=X, y=y)
+    command = [sys.executable, ROOT / "benchmarks/race.py", "--data", tmp_path]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    rows = [line.split("|") for line in done.stdout.splitlines() if line.startswith("| small")]
+    assert float(rows[0][6]) == pytest.approx(float(rows[-1][6]), rel=1e-4)
+    assert (tmp_path / "race.png").stat().st_size

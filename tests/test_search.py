@@ -1,0 +1,190 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn.svm
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+from sklearn.feature_selection import SelectKBest
+from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from truth import noisy
+
+from svmkit import SVC, SVCCV, SVR, SVRCV
+
+CS, GAMMAS = [10, 0.1, 1], [0.02, 0.2]
+
+
+def assert_same_scores(ours, theirs, atol):
+    assert ours.cv_results_.keys() == {key.replace("svm__", "") for key in theirs.cv_results_}
+    for key, values in theirs.cv_results_.items():
+        if key.startswith("param_"):
+            assert_array_equal(ours.cv_results_[key.replace("svm__", "")], values)
+        elif key.endswith("test_score") and not key.startswith("rank"):
+            assert_allclose(ours.cv_results_[key], values, atol=atol, strict=True)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(("n", "d"), [(150, 4), (700, 40)])
+@pytest.mark.parametrize("preprocessor", [None, StandardScaler()], ids=repr)
+def test_scores_are_grid_searchs(classes, n, d, preprocessor):
+    X, y, _ = noisy(n, d, classes)
+    X *= 0.6
+    ours = SVCCV(Cs=CS, gammas=GAMMAS, preprocessor=preprocessor, tol=1e-6).fit(X, y)
+    pipeline = Pipeline([("first", preprocessor), ("svm", sklearn.svm.SVC(tol=1e-6))])
+    theirs = GridSearchCV(pipeline, {"svm__C": CS, "svm__gamma": GAMMAS}).fit(X, y)
+    assert_same_scores(ours, theirs, atol=1e-12)
+    assert_array_equal(ours.cv_results_["rank_test_score"], theirs.cv_results_["rank_test_score"])
+    assert (ours.C_, ours.gamma_) == tuple(theirs.best_params_.values())
+    assert (ours.best_index_, ours.best_score_) == (theirs.best_index_, theirs.best_score_)
+    assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("cache_size", [0.5, 3, 5, 1000])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_regression_within_any_budget(cache_size, form):
+    X, _, y = noisy(700, 200)
+    X = form(X * (np.abs(X) > 1) / 3)
+    grid = {"C": [0.3, 3], "epsilon": [0.05, 0.5], "gamma": ["scale", 0.01]}
+    options = {f"{name}s": values for name, values in grid.items()}
+    ours = SVRCV(cv=2, cache_size=cache_size, **options).fit(X, y)
+    assert_same_scores(ours, GridSearchCV(SVR(), grid, cv=2).fit(X, y), atol=1e-3)
+    assert ours.epsilon_ == ours.best_estimator_.epsilon
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"kernel": "linear"},
+        {"kernel": "poly", "coef0": 1},
+        {"kernel": "precomputed"},
+        {"kernel": lambda A, B: (A @ B.T / 9 + 1) ** 2},
+        {"multi_class": "ovr", "class_weight": "balanced"},
+        {"multi_class": "dag"},
+    ],
+    ids=str,
+)
+def test_other_kernels_and_schemes(options):
+    X, y, _ = noisy(600, 9, classes=3)
+    X = X @ X.T if options.get("kernel") == "precomputed" else X
+    grid = {"C": [0.1, 3]} | ({"gamma": [0.1]} if options.get("kernel", "poly") == "poly" else {})
+    ours = SVCCV(Cs=grid["C"], gammas=[0.1], cv=3, tol=1e-6, **options).fit(X, y)
+    assert_same_scores(ours, GridSearchCV(SVC(tol=1e-6, **options), grid, cv=3).fit(X, y), 1e-12)
+
+
+def support_count(model, X, y, sample_weight=None):
+    return -len(model.support_) + model.predict(X[:2] + 1).mean()
+
+
+@pytest.mark.parametrize("scoring", ["roc_auc", "f1", "neg_log_loss", support_count])
+@pytest.mark.parametrize(
+    "cv", [GroupKFold(3), ShuffleSplit(2, train_size=0.5, random_state=0)], ids=repr
+)
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
+def test_any_scorer_splitter_and_weights(scoring, cv):
+    X, y, _ = noisy(200)
+    extra = {"sample_weight": 1 + np.arange(200) % 3, "groups": np.arange(200) // 17}
+    options = {"probability": scoring == "neg_log_loss", "random_state": 0}
+    ours = SVCCV(Cs=CS, gammas=["scale"], cv=cv, scoring=scoring, **options).fit(X, y, **extra)
+    theirs = GridSearchCV(SVC(**options), {"C": CS, "gamma": ["scale"]}, cv=cv, scoring=scoring)
+    # Calibration folds depend on the order of the rows, which a shuffling splitter changes.
+    assert_same_scores(ours, theirs.fit(X, y, **extra), 0.1 if options["probability"] else 1e-9)
+    assert hasattr(ours, "predict_proba") == options["probability"]
+    assert ours.score(X, y) == pytest.approx(theirs.score(X, y), abs=0.1)
+
+
+@pytest.mark.parametrize("preprocessor", [None, SelectKBest(k=10)], ids=repr)
+def test_random_labels_score_at_chance(preprocessor):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(500, 2000)), np.arange(500) % 2
+    search = SVCCV(preprocessor=preprocessor).fit(X, y)
+    assert abs(search.cv_results_["mean_test_score"].mean() - 0.5) < 0.04
+    assert search.best_score_ < 0.58
+
+
+def test_the_default_grid_grows_towards_the_optimum_and_is_refined():
+    X = np.random.default_rng(0).random((900, 2))
+    y = (np.floor(12 * X).sum(axis=1) + np.floor(12 * X[:, 1])) % 2  # twelve stripes
+    X[:, 1] *= 0.001
+    X[:20, 1] += 10  # a few far rows make gamma="scale" much too small
+    search = SVCCV().fit(X, y)
+    scale = 1 / (2 * X.var())
+    assert search.gamma_ > 16 * scale
+    assert search.best_score_ > 0.93
+    tried = np.log(search.cv_results_["param_gamma"].data / scale) / np.log(4)
+    assert np.isclose(tried % 1, 0.5).any()
+
+
+def test_the_default_regression_grid_follows_the_targets_units():
+    X, _, y = noisy(150, noise=0.1)
+    small, large = (SVRCV().fit(X, y * unit) for unit in (1, 1e4))
+    assert small.best_score_ > 0.95
+    assert large.best_score_ == pytest.approx(small.best_score_, abs=1e-3)
+
+
+def test_a_data_frame_with_text():
+    X, y, _ = noisy(120)
+    frame = pd.DataFrame({"size": 1e4 * X[:, 0], "kind": np.where(X[:, 2] > 0, "a", "b")})
+    encode = make_column_transformer((StandardScaler(), ["size"]), (OneHotEncoder(), ["kind"]))
+    search = SVCCV(Cs=2, gammas=2, preprocessor=encode).fit(frame, y)
+    assert search.score(frame, y) > 0.8
+    assert len(search.cv_results_["params"]) == 4
+    assert_array_equal(search.feature_names_in_, ["size", "kind"])
+
+
+def test_results_do_not_depend_on_the_thread_count():
+    X, _, y = noisy(900, 40)
+    one, many = (SVRCV(Cs=3, gammas=2, epsilons=1, n_jobs=n).fit(X, y) for n in (1, 3))
+    assert_array_equal(one.cv_results_["mean_test_score"], many.cv_results_["mean_test_score"])
+
+
+def test_memory_stays_near_the_budget():
+    X, y, _ = noisy(3000, 100)
+    tracemalloc.start()
+    SVCCV(Cs=[0.1], gammas=6, cv=2, cache_size=80, n_jobs=1).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < (80 + 40) << 20  # the six matrices would take 206 MB
+
+
+@pytest.mark.parametrize("seconds", [1e-6, 1.0])
+def test_max_time_returns_the_best_so_far(seconds, capsys):
+    X, y, _ = noisy(20_000)
+    with pytest.warns(ConvergenceWarning) as caught:
+        search = SVCCV(max_time=seconds, verbose=True).fit(X, y)
+    assert "search ran out of time" in str(caught[-1].message)
+    assert 1 <= len(search.cv_results_["params"]) < 24
+    assert search.score(X, y) > 0.75
+    assert "best of" in capsys.readouterr().out
+
+
+def test_a_cell_that_cannot_be_fitted_scores_nan():
+    X, y, _ = noisy(100, noise=1)
+    with pytest.warns(FitFailedWarning, match="hard margin"):
+        search = SVCCV(Cs=[np.inf, 1], kernel="linear").fit(X, y)
+    assert np.isnan(search.cv_results_["mean_test_score"][0])
+    assert search.best_params_ == {"C": 1}
+    with pytest.raises(ValueError, match="hard margin"):
+        SVCCV(Cs=[np.inf], kernel="linear").fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"Cs": []},
+        {"Cs": [0]},
+        {"Cs": 1.5},
+        {"gammas": "scale"},
+        {"scoring": ["f1"]},
+        {"cv": 1},
+        {"preprocessor": SVC()},
+    ],
+    ids=str,
+)
+def test_bad_parameters_are_named(options):
+    with pytest.raises(ValueError, match=f"{next(iter(options))}|n_splits"):
+        SVCCV(**options).fit(*noisy(50)[:2])
