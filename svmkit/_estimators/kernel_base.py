@@ -169,7 +169,8 @@ class KernelEstimator(MarginEstimator):
         self._objects = copy.deepcopy(take(X, support)) if callable(self.kernel) else None
         self._coef: Matrix = None
         if is_built_in(self.kernel):
-            self.support_vectors_ = X[support].astype(np.float64, copy=False)
+            vectors = X[support] if sparse.issparse(X) else X.take(support, axis=0)
+            self.support_vectors_ = vectors.astype(np.float64, copy=False)
             if self.kernel == "linear":
                 self._publish_linear_weights(X, runner.gram.layout, trained)
             if sparse.issparse(X):

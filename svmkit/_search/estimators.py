@@ -143,7 +143,8 @@ class Search(Estimator):
     def _model_options(self) -> dict[str, Any]:
         """Return the parameters that are simply those of the model."""
         options = {name: vars(self)[name] for name in vars(self._final()) if name in vars(self)}
-        if not isinstance(seed := options.get("random_state", 0), Integral):
+        seed = options.get("random_state")
+        if options.get("probability") is True and not isinstance(seed, Integral):
             # The fits run in any order, so they cannot share a generator.
             options["random_state"] = check_random_state(seed).randint(2**31)
         return options

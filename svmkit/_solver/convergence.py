@@ -29,7 +29,8 @@ def converge(descent: Descent) -> tuple[float, float]:
             restart_in_double(descent)
             continue
         descent.resume_after_stall()
-        ledger.certify(negligible=min(aim, goal) * (1e-6 if descent.settings.reports_gap else 5))
+        is_rough = not descent.settings.reports_gap
+        ledger.certify(min(aim, goal) * (5 if is_rough else 1e-6), may_trust_probes=is_rough)
         floor = ledger.floor()
         gap = variables.gap()
         if callable(unit):

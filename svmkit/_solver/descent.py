@@ -28,11 +28,8 @@ from svmkit._typing import Floats, Indices
 # share of the variables that may stay, and how far the gap falls before the others are updated.
 _SHRINKING = ((1, 0.5, 1000), (0, 0.7, 10))
 _WORKING_SET_FALL = 10
-_SHRINKS_FROM = 500
-# In steps per variable of a working set: between attempts to shrink it, and when it has stalled if its
-# gap has not halved.
-_STEPS_TO_SHRINK, _STEPS_TO_STALL = 1, 40
-_SHRINK_TURNS = 4
+_SHRINKS_FROM, _WIDE = 300, 2000
+_STEPS_TO_STALL = 40  # per variable of a working set, without halving its gap
 _STALLS_IN_SINGLE = 3
 _OPERATIONS_PER_CALL = 1e8
 _LAST_MINUTE_SIZE = 128  # gives a problem that starts after the deadline some model
@@ -46,6 +43,11 @@ def working_sizes(gram: Gram) -> tuple[int, int]:
     if gram.is_held:
         return 3200, 1536
     return (2048, 1536) if gram.is_lazy else (768, 512)
+
+
+def _round_of_steps(part: Variables) -> float:
+    """Return the operations in as many steps as there are variables."""
+    return 2.0 * part.size * max(part.size, 32)
 
 
 def complement(chosen: Indices, size: int) -> Indices:
@@ -160,23 +162,10 @@ class Descent:
         lines = (whole and self.lines.get(single)) or self.kernel.lines(part.rows, single)
         if whole:
             self.lines = {single: lines}
-        sweep = 2.0 * part.size * max(part.size, 32)  # the operations of a step per variable
-        if part.size > _SHRINKS_FROM and self.settings.shrinking:
-            # Steps cost in proportion to the set, so a long solve moves on to a smaller one.
-            patience, turns = Patience(part, allowance=20), 0
-            while turns < _SHRINK_TURNS and self._goes_on(gap, goal, patience):
-                if turns and self._shrink(part, gap, goal):
-                    gap = part.gap()
-                else:
-                    steps, turns = WorkingSet(part, lines, self._leeway), turns + 1
-                    gap = self._take_turn(steps, part, scale, goal, _STEPS_TO_SHRINK * sweep)
-        effort, stalls = _STEPS_TO_STALL * sweep, 0
+        effort, stalls = _STEPS_TO_STALL * _round_of_steps(part), 0
         patience = Patience(part, allowance=3)
         while self._goes_on(gap, goal, patience):
-            earlier, gap = (
-                gap,
-                self._take_turn(WorkingSet(part, lines, self._leeway), part, scale, goal, effort),
-            )
+            earlier, gap = gap, self._take_pair_steps(part, lines, scale, goal, effort)
             if gap > max(goal, earlier / 2) and not self.stop:
                 precise = self.kernel.lines(part.rows, single=False) if single else lines
                 gap = self._take_turn(ActiveSet(part, precise), part, scale, goal, effort)
@@ -184,6 +173,25 @@ class Descent:
                 if stalls == _STALLS_IN_SINGLE:
                     single, lines = False, precise
                 del precise
+
+    def _take_pair_steps(
+        self, part: Variables, lines: Lines, scale: Floats, goal: float, effort: float
+    ) -> float:
+        """Steps cost in proportion to the set, so between turns it is shrunk if it can be."""
+        turn = _round_of_steps(part) if part.size > _SHRINKS_FROM else effort
+        if part.size > _WIDE and self.ledger.problem.is_warm:
+            turn /= 4  # it may well be ready to shrink
+        steps, patience = WorkingSet(part, lines, self._leeway), Patience(part, allowance=20)
+        while True:
+            gap = self._take_turn(steps, part, scale, goal, turn)
+            effort -= turn
+            if gap <= goal or self.stop or effort <= 0:
+                return gap
+            while self._goes_on(gap, goal, patience) and self._shrink(part, gap, goal):
+                gap = part.gap()
+            if gap <= goal or self.stop:
+                return gap
+            turn = min(1.5 * turn, effort)
 
     def _take_turn(
         self,

@@ -80,12 +80,16 @@ class Ledger:
         self.noise += (_SAFETY * self.roundoff * walk) * self.scale
         self._walk, self._settled[:] = 0.0, beta
 
-    def certify(self, negligible: float) -> None:
-        """Make the gap exact, but for `negligible`."""
+    def certify(self, negligible: float, may_trust_probes: bool = False) -> None:
+        """Make the gap exact, but for `negligible`. A few probes may lower the noise estimate."""
         self.settle()
         variables, noise = self.variables, self.noise
         while len(doubtful := variables.could_set_gap(noise, negligible)):
-            if len(doubtful) < _PROBES < variables.size:
+            is_probe = may_trust_probes and len(doubtful) > 8 * _PROBES
+            may_trust_probes = False
+            if is_probe:
+                doubtful = doubtful[:: len(doubtful) // (3 * _PROBES)].copy()
+            elif len(doubtful) < _PROBES < variables.size:
                 probes = np.arange(_PROBES) * variables.size // _PROBES
                 doubtful = np.union1d(doubtful, probes[noise[probes] > negligible])
             exact = self.exact_scores(doubtful)
@@ -93,6 +97,8 @@ class Ledger:
             variables.score[doubtful], noise[doubtful] = exact, 0
             if excess > 0.25:  # repeated rows, for one, make errors add up in step
                 noise *= 8 * excess
+            elif is_probe:
+                noise *= max(4 * excess, 0.02)
 
     def exact_scores(self, chosen: Indices) -> Floats:
         rows, beta = self.problem.rows, self.variables.beta

@@ -24,36 +24,39 @@ def warmed(problem: Problem, earlier: Earlier) -> tuple[Problem, Solution | None
     if earlier is None:
         return problem, None
     beta = earlier.variables.beta if isinstance(earlier, Solution) else earlier
-    beta = np.where(np.where(beta > 0, problem.upper, problem.lower) != 0, beta, 0)
-    if not beta.any():
+    bound = np.where(beta > 0, problem.upper, problem.lower)
+    used = np.flatnonzero((beta != 0) & (bound != 0))
+    if not len(used):
         return problem, None
-    sums, factor = sketch.group_sums(problem), _factor(problem, beta)
-    start = np.clip(factor * beta, problem.lower, problem.upper)
-    bound = np.where(start > 0, problem.upper, problem.lower)
-    start = np.where((start != 0) & (np.abs(start) > (1 - 1e-12) * np.abs(bound)), bound, start)
+    start, sums, beta, bound = (
+        np.zeros(len(beta)),
+        sketch.group_sums(problem),
+        beta[used],
+        bound[used],
+    )
+    factor = _factor(problem, beta, beta / bound)
+    start[used] = np.where(factor * beta / bound > 1 - 1e-12, bound, factor * beta)
     # With the coefficients as scores, the sums are restored by the rows that are nearly decided.
     table = np.stack([start, start, problem.lower, problem.upper])
     sketch.rebalance(Variables(table, problem.rows, problem.split, problem.epsilon), sums)
     problem = replace(problem, start=table[0], is_warm=True)
     if not isinstance(earlier, Solution) or earlier.weights is not None:
         return problem, None
+    if factor == 1:
+        return problem, earlier
     # Scores are linear in the coefficients, so scaling them costs no kernel value.
     scaled = earlier.variables.table * factor
     scaled[1] += (1 - factor) * problem.target
-    scaled[0] = np.where(
-        np.abs(scaled[0] - table[0]) <= 1e-12 * np.abs(table[0]), table[0], scaled[0]
-    )
+    scaled[0] = np.where(np.abs(scaled[0] - start) <= 1e-12 * np.abs(start), start, scaled[0])
     variables = Variables(scaled, problem.rows, problem.split, problem.epsilon)
     return problem, replace(earlier, variables=variables, noise=factor * earlier.noise)
 
 
-def _factor(problem: Problem, beta: Floats) -> float:
-    """Return the scale that puts the variables that were at their bound on the new one."""
-    used = np.flatnonzero(beta)
-    share = beta[used] / np.where(beta[used] > 0, problem.upper[used], problem.lower[used])
+def _factor(problem: Problem, beta: Floats, share: Floats) -> float:
+    """Return the scale for coefficients that take up this `share` of their new bounds."""
     largest = float(share.max())
     at_bound = np.count_nonzero(share > (1 - 1e-9) * largest)
     if callable(problem.unit):  # the nu forms fix the total, and the box stays
         return 1 / largest if at_bound > 2 else np.abs(problem.start).sum() / np.abs(beta).sum()
     # Scaling up overshoots the free variables, so it pays only where few are free.
-    return 1 / largest if largest > 1 or (largest > 0 and at_bound > 0.7 * len(used)) else 1
+    return 1 / largest if largest > 1 or (largest > 0 and at_bound > 0.7 * len(beta)) else 1

@@ -22,6 +22,8 @@ class SearchDisplay(Display):
         The values along the two axes.
     scores : ndarray of shape (len(Cs), len(gammas))
         The scores; NaN for a cell that was not tried.
+    best : tuple of int
+        The row and column of the cell to frame.
 
     Attributes
     ----------
@@ -29,8 +31,10 @@ class SearchDisplay(Display):
         What was drawn, and where.
     """
 
-    def __init__(self, Cs: list[Any], gammas: list[Any], scores: Floats) -> None:
-        self.Cs, self.gammas, self.scores = Cs, gammas, scores
+    def __init__(
+        self, Cs: list[Any], gammas: list[Any], scores: Floats, best: tuple[int, int]
+    ) -> None:
+        self.Cs, self.gammas, self.scores, self.best = Cs, gammas, scores, best
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
@@ -69,7 +73,8 @@ class SearchDisplay(Display):
         for (C, gamma), mean in zip(points, means, strict=True):
             place = Cs.index(C), gammas.index(gamma)
             scores[place] = np.fmax(scores[place], mean)
-        return cls(Cs, gammas, scores).plot(ax)
+        C, gamma = points[getattr(estimator, "best_index_", np.nanargmax(means))]
+        return cls(Cs, gammas, scores, (Cs.index(C), gammas.index(gamma))).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the heat map, and frame the best cell.
@@ -99,7 +104,7 @@ class SearchDisplay(Display):
                 colour = "black" if scores[row, column] > (low + high) / 2 else "white"
                 text = f"{scores[row, column]:#.3g}"
                 ax.text(column, row, text, ha="center", va="center", color=colour, size="x-small")
-        row, column = np.unravel_index(np.nanargmax(scores), scores.shape)
+        row, column = self.best
         frame = 0.5 * np.array([[-1, 1, 1, -1, -1], [-1, -1, 1, 1, -1]])
         ax.plot(column + frame[0], row + frame[1], color="red", scalex=False, scaley=False)
         return self
