@@ -1,5 +1,6 @@
 """Timing, peak memory and tables for the benchmarks. Peak memory is read from Linux's /proc."""
 
+import ctypes
 import multiprocessing
 import time
 from collections.abc import Callable, Sequence
@@ -28,6 +29,7 @@ def seconds_and_megabytes(call: Callable[[], Any], budget: float = 1.0) -> tuple
     """Return `best_seconds`, and the most memory that the first call added to the process."""
     if not STATUS.exists():
         return best_seconds(call, budget), float("nan")
+    getattr(ctypes.CDLL(None), "malloc_trim", int)(0)  # or memory freed earlier would hide use
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before, first = _megabytes("VmRSS"), best_seconds(call, 0)
     added = _megabytes("VmHWM") - before

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import sklearn.svm
+from joblib.externals.loky import get_reusable_executor
 from measure import best_seconds, in_own_process, print_header, print_row, seconds_and_megabytes
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import SGDClassifier
@@ -28,7 +29,9 @@ def tall(n: int) -> tuple[np.ndarray, np.ndarray]:
 def fit(model: Any, load: Callable[[], Any]) -> tuple[float, float]:
     warnings.simplefilter("ignore")
     X, y = load()
-    return seconds_and_megabytes(lambda: model.fit(X, y))
+    cost = seconds_and_megabytes(lambda: model.fit(X, y))
+    get_reusable_executor(reuse=True).shutdown()  # idle joblib workers would keep us for minutes
+    return cost
 
 
 def predict(model: Any, load: Callable[[], Any]) -> tuple[float, float]:

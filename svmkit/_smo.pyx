@@ -137,7 +137,8 @@ cdef class WorkingSet:
         )
         cdef double flat = self.loops.roundoff * (fabs(own) + fabs(other)) + 1e-300
         cdef double top = rise_limit(self.variables, i), bottom = fall_limit(self.variables, j)
-        cdef double size = min(self.stretch * slope / max(curvature, flat), top - b[i], b[j] - bottom)
+        cdef double best = self.stretch * slope / max(curvature, flat)
+        cdef double size = min(best, top - b[i], b[j] - bottom)
         # A variable that stops within rounding of its limit is put on it.
         cdef double reach = size * (1 + 1e-15)
         b[i] = top if reach >= top - b[i] else b[i] + size

@@ -84,6 +84,8 @@ class Workers:
     def __init__(self, n_jobs: int | None) -> None:
         self._n_jobs = n_jobs
         self._owner = threading.get_ident()
+        #: Large scratch arrays that are not in use, for any thread of this call to take.
+        self.recycled: list[object] = []
         self._size = 0
         self._pool: ThreadPoolExecutor | None = None
         self._helpers: set[Future[None]] = set()
@@ -99,6 +101,7 @@ class Workers:
             if self._pool:
                 self._pool.shutdown(cancel_futures=True)
         finally:
+            self.recycled.clear()
             _pin.release()
 
     def check(self) -> None:

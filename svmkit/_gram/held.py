@@ -53,7 +53,13 @@ class HeldGram(Gram):
     def lines(self, rows: Indices, single: bool) -> Lines:
         if self._is_single and not single:
             return self.source.lines(rows, single)
-        return GatheredLines(self._held.stored, self._places[rows], self.diagonal(rows), single)
+        return GatheredLines(
+            self._held.stored,
+            self._places[rows],
+            self.diagonal(rows),
+            single,
+            self.workers.recycled,
+        )
 
     def diagonal(self, rows: Indices) -> Floats:
         return self._diagonal[self._places[rows]]

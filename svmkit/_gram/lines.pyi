@@ -9,10 +9,20 @@ class ReadyLines(Lines):
 
 class ComputedLines(Lines):
     def __init__(
-        self, pairing: Pairing, members: Indices, diagonal: Floats, single: bool
+        self,
+        pairing: Pairing,
+        members: Indices,
+        diagonal: Floats,
+        single: bool,
+        recycled: list[object],
     ) -> None: ...
 
 class GatheredLines(Lines):
     def __init__(
-        self, stored: Stored, members: Indices, diagonal: Floats, single: bool
+        self,
+        stored: Stored,
+        members: Indices,
+        diagonal: Floats,
+        single: bool,
+        recycled: list[object],
     ) -> None: ...

@@ -4,11 +4,16 @@ SMO reads only the lines of the variables that it moves, so where a single line 
 it is made when first read.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from svmkit._gram.panel cimport Pairing, Panel, loops_for
 from svmkit._gram.stored cimport Stored
 from svmkit._native.memory cimport aligned, allocate, release
+
+# Memory this large goes back to the system when freed, and fresh pages must be zeroed.
+cdef Py_ssize_t RECYCLED_FROM = 16 << 20
 
 
 cdef class Lines:
@@ -19,14 +24,25 @@ cdef class Lines:
         for i in range(self.members.shape[0]):
             self.table[i] = NULL
 
+    def __del__(self):
+        if self.recycled is not None:
+            self.recycled.append(self.memory)
+
     def __dealloc__(self):
         release(self.table)
 
-    cdef reserve(self, Py_ssize_t width):
+    cdef reserve(self, Py_ssize_t width, list recycled):
         """Lines are handed out in order, so only the pages in use are ever touched."""
         self.length = (width * self.loops.itemsize + 63) // 64 * 64
-        cdef unsigned char[::1] memory = np.empty((self.members.shape[0] + 1) * self.length, "B")
-        self.memory, self.spare = memory, aligned(&memory[0])
+        size = (self.members.shape[0] + 1) * self.length
+        if size > RECYCLED_FROM:
+            self.recycled = recycled
+            with suppress(IndexError):
+                self.memory = recycled.pop()
+        if self.memory is None or len(self.memory) < size:
+            self.memory = np.empty(size + size // 8, "B")
+        cdef unsigned char[::1] memory = self.memory
+        self.spare = aligned(&memory[0])
 
     cdef const char* get(self, Py_ssize_t i) noexcept nogil:
         if not self.table[i]:
@@ -56,10 +72,10 @@ cdef class ComputedLines(Lines):
 
     cdef Panel panel
 
-    def __init__(self, Pairing pairing, members, diagonal, bint single):
+    def __init__(self, Pairing pairing, members, diagonal, bint single, list recycled):
         super().__init__(members, diagonal, single)
         self.panel = Panel(pairing, single, len(members), 1)
-        self.reserve(self.panel.width)
+        self.reserve(self.panel.width, recycled)
         with nogil:
             self.panel.pack(&self.members[0], self.members.shape[0])
 
@@ -72,10 +88,10 @@ cdef class GatheredLines(Lines):
 
     cdef Stored stored
 
-    def __init__(self, Stored stored, members, diagonal, bint single):
+    def __init__(self, Stored stored, members, diagonal, bint single, list recycled):
         super().__init__(members, diagonal, single)
         self.stored = stored
-        self.reserve(len(members))
+        self.reserve(len(members), recycled)
 
     cdef void compute(self, Py_ssize_t i, char* out) noexcept nogil:
         self.stored.gather(

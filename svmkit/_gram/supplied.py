@@ -71,7 +71,7 @@ class StoredGram(Gram):
         return out
 
     def lines(self, rows: Indices, single: bool) -> Lines:
-        return GatheredLines(self.stored, rows, self.diagonal(rows), single)
+        return GatheredLines(self.stored, rows, self.diagonal(rows), single, self.workers.recycled)
 
     def diagonal(self, rows: Indices) -> Floats:
         return self.matrix[rows, rows].astype(np.float64)

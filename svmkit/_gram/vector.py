@@ -140,7 +140,9 @@ class VectorGram(Gram):
     def lines(self, rows: Indices, single: bool) -> Lines:
         if not self.is_lazy:
             return super().lines(rows, single)
-        return ComputedLines(self._pairing, rows, self.diagonal(rows), single)
+        return ComputedLines(
+            self._pairing, rows, self.diagonal(rows), single, self.workers.recycled
+        )
 
     def fill(self, targets: Indices, sources: Indices, out: Reals, lines: Indices) -> None:
         def work(tiler: Tiler, part: slice, batch: slice) -> None:

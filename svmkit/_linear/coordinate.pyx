@@ -21,9 +21,9 @@ cdef class Sweeper:
     cdef const double[::1] norms
     cdef double[:, ::1] x, w
     cdef Py_ssize_t[::1] order
-    cdef Py_ssize_t active
+    cdef Py_ssize_t active, place
     cdef uint64_t random
-    cdef double worst, violation, slack, patience
+    cdef double worst, worst_so_far, violation, slack, patience
 
     def __init__(self, Features features, x, w):
         self.features, self.x, self.w = features, x, w
@@ -34,34 +34,39 @@ cdef class Sweeper:
         self.wake_all()
 
     def wake_all(self):
-        self.active, self.worst = self.features.n_rows, INFINITY
+        self.active, self.place, self.worst = self.features.n_rows, 0, INFINITY
 
     def sweep(self, double goal, Py_ssize_t most_visits):
-        """Sweep until the worst violation among the active rows is at most `goal`.
+        """Go on until a sweep's worst violation is at most `goal`, or for `most_visits` rows.
 
-        Return the rows visited, and that violation.
+        Return the rows visited, and the last whole sweep's worst violation.
         """
-        cdef Py_ssize_t visits = 0, place, other
-        cdef double worst
+        cdef Py_ssize_t visits = 0
         with nogil:
             while visits < most_visits and self.worst > goal:
-                for place in range(self.active - 1, 0, -1):
-                    self.random = self.random * 6364136223846793005ULL + 1442695040888963407ULL
-                    other = ((self.random >> 32) * <uint64_t>(place + 1)) >> 32
-                    self.order[place], self.order[other] = self.order[other], self.order[place]
-                visits += self.active
-                place, worst = 0, 0
-                while place < self.active:
-                    self.visit(self.order[place])
-                    worst = max(worst, self.violation)
+                if not self.place:
+                    self.shuffle()
+                while self.place < self.active and visits < most_visits:
+                    self.visit(self.order[self.place])
+                    self.worst_so_far, visits = max(self.worst_so_far, self.violation), visits + 1
                     if self.slack > self.patience:
                         self.active -= 1
-                        other = self.active
-                        self.order[place], self.order[other] = self.order[other], self.order[place]
+                        self.swap(self.place, self.active)
                     else:
-                        place += 1
-                self.worst, self.patience = worst, worst / 8
+                        self.place += 1
+                if self.place == self.active:
+                    self.worst, self.patience = self.worst_so_far, self.worst_so_far / 8
+                    self.place, self.worst_so_far = 0, 0
         return visits, self.worst
+
+    cdef void shuffle(self) noexcept nogil:
+        cdef Py_ssize_t place
+        for place in range(self.active - 1, 0, -1):
+            self.random = self.random * 6364136223846793005ULL + 1442695040888963407ULL
+            self.swap(place, ((self.random >> 32) * <uint64_t>(place + 1)) >> 32)
+
+    cdef inline void swap(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        self.order[a], self.order[b] = self.order[b], self.order[a]
 
     cdef void visit(self, Py_ssize_t i) noexcept nogil:
         """Optimise row i. Set how far it was from optimal, or how firmly it is held in place."""

@@ -18,7 +18,7 @@ from svmkit._typing import Floats
 # A small problem is solved to rounding: it costs next to nothing, and weights equal repetition.
 _POLISH_UP_TO_ENTRIES, _POLISHED = 20_000, 1e-14
 _LEAST_EPOCHS, _MOST_EPOCHS = 30, 200
-_OPERATIONS_PER_CALL = 2e7
+_OPERATIONS_PER_CALL, _CACHED_OPERATIONS = 2e7, 2e6
 _SUBSAMPLE_STRIDE, _SUBSAMPLE_ROWS_PER_WEIGHT, _SUBSAMPLE_FROM = 8, 100, 10_000
 
 
@@ -89,7 +89,9 @@ def _epochs_worth_trying(problem: LinearProblem) -> float:
     """Coordinate descent may be quick or endless, so it gets a part of what Newton would cost."""
     design, k = problem.design, problem.loss.n_outputs
     if k * design.width > LARGEST_DIRECT:
-        return _MOST_EPOCHS
+        # On tall data beyond the caches, conjugate gradients read in order and on all cores.
+        is_tall = design.n_rows > max(2 * design.width, _CACHED_OPERATIONS / design.per_row)
+        return 0 if is_tall and not problem.loss.has_kinks else _MOST_EPOCHS
     epoch = k * design.n_rows * design.per_row
     hessians = k * design.n_rows * min(design.per_row**2, design.width**2 / 8)
     factorisations = (40 if problem.loss.has_kinks else 10) * (k * design.width) ** 3 / 30
@@ -111,15 +113,17 @@ def _coordinate_descent(problem: LinearProblem, point: Point, run: Run, epochs: 
     w = problem.pull(beta) if beta.any() else np.zeros_like(point.w)
     w[:, penalty.size :] = point.w[:, penalty.size :] / reach
     sweeper = loss.sweeper(features, beta, w)
-    per_call = design.n_rows if is_free else int(_OPERATIONS_PER_CALL / (design.per_row * len(w)))
-    passes, goal = 0.0, 2 * math.sqrt(run.tol) * loss.unit
+    per_call = int(_OPERATIONS_PER_CALL / (design.per_row * len(w)))
+    per_call = min(per_call, design.n_rows) if is_free else per_call
+    passes, recentred, goal = 0.0, 0.0, 2 * math.sqrt(run.tol) * loss.unit
     while passes < epochs and not run.must_stop():
         visits, violation = sweeper.sweep(
             goal, 1 + min(per_call, int((epochs - passes) * design.n_rows))
         )
         passes += visits / design.n_rows
         run.iterations = math.ceil(passes)
-        if is_free:
+        if is_free and (violation <= goal or passes >= recentred + 1):
+            recentred = passes
             w[:, -1] += reach * beta.sum(axis=1)
         if violation <= goal:
             actual = w * scale

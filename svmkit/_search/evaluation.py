@@ -110,7 +110,8 @@ class Evaluator:
             at_once = min(at_once, _ROW_CACHES)
         if not gram.thread_safe or n_rows < _PARALLEL_FROM_ROWS:
             at_once = 1
-        self.progress.workers.map(work, paths, at_once, hand_over=True)
+        # Large gammas take longest, so they go first unless time is short.
+        self.progress.workers.map(work, paths[:: 1 if self._spare else -1], at_once, hand_over=True)
 
     def _waves(self, cells: list[Cell]) -> Iterator[list[_Path]]:
         if self.ran_out_of_time:

@@ -180,7 +180,7 @@ class Descent:
         """Steps cost in proportion to the set, so between turns it is shrunk if it can be."""
         turn = _round_of_steps(part) if part.size > _SHRINKS_FROM else effort
         if part.size > _WIDE and self.ledger.problem.is_warm:
-            turn /= 4  # it may well be ready to shrink
+            turn /= 4 if part.gap() > 100 * goal else 100  # it may well be ready to shrink
         steps, patience = WorkingSet(part, lines, self._leeway), Patience(part, allowance=20)
         while True:
             gap = self._take_turn(steps, part, scale, goal, turn)

@@ -82,6 +82,8 @@ def _timed_effect(descent: Descent, targets: Indices, rows: Indices, change: Flo
     """`Descent.effect` for products so large that time may run out during them."""
     moved, total = np.flatnonzero(change), np.zeros(len(targets))
     step = max(1024, int(_CYCLES_BETWEEN_LOOKS_AT_THE_CLOCK / (descent.gram.cost * len(total) + 1)))
+    if descent.gram.features:  # one pass over the rows, however many have moved
+        step = len(moved) + 1
     for first in range(0, len(moved), step):
         if first and descent.monitor.report(math.inf, descent.final_goal, descent.steps):
             raise CutShort
