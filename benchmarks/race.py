@@ -63,7 +63,7 @@ def objective(model: Any, X: Any, y: np.ndarray) -> float:
         if kind == "SVC":
             total -= np.abs(beta).sum()
         elif kind.endswith("SVR"):
-            total += (kind == "SVR") * model.epsilon * np.abs(beta).sum() - y[rows] @ beta
+            total += getattr(model, "epsilon", 0) * np.abs(beta).sum() - y[rows] @ beta
     return total
 
 

@@ -74,6 +74,12 @@ def _thread_count(n_jobs: int | None) -> int:
     return max(1, min(limits))
 
 
+class _Scope(threading.local):
+    """The errors, if any, of each map that this thread's work is part of."""
+
+    errors: tuple[list[BaseException], ...] = ()
+
+
 class Workers:
     """A context whose threads start on first need and have ended when it closes.
 
@@ -89,7 +95,7 @@ class Workers:
         self._size = 0
         self._pool: ThreadPoolExecutor | None = None
         self._helpers: set[Future[None]] = set()
-        self._closing = False
+        self._closing, self._scope = False, _Scope()
 
     def __enter__(self) -> Self:
         _pin.acquire()
@@ -105,8 +111,8 @@ class Workers:
             _pin.release()
 
     def check(self) -> None:
-        """Raise if the call is being abandoned. Long work calls this every few milliseconds."""
-        if self._closing:
+        """Raise if this work is being abandoned. Long work calls this every few milliseconds."""
+        if self._closing or any(self._scope.errors):
             raise CancelledError
 
     def map(
@@ -119,45 +125,46 @@ class Workers:
         """Apply `function` to the items, at most `at_once` at a time, and return the results.
 
         With `hand_over` the caller only waits, so that every thread that runs out of items is free
-        to help with the calls nested in the last ones.
+        to help with the calls nested in the last ones. An error ends this map's other items.
         """
-        results: list[Any] = [None] * len(items)
-        queue = iter(range(len(items)))
-        errors: list[BaseException] = []
-
-        def drain() -> None:
-            for index in queue:
-                self.check()
-                results[index] = function(items[index])
-
-        def help_out() -> None:
-            try:
-                drain()
-            except BaseException as error:
-                errors.append(error)
-                self._closing = True
-
         wanted = min(len(items), at_once or len(items))
         if wanted > 1:
             self._size = self._size or _thread_count(self._n_jobs)
-            wanted = min(wanted, self._size)
+        if min(wanted, self._size) <= 1:
+            return [self._checked(function, item) for item in items]
+        results: list[Any] = [None] * len(items)
+        queue, wanted = iter(range(len(items))), min(wanted, self._size)
+        errors: list[BaseException] = []
+        enclosing = self._scope.errors
+
+        def drain() -> None:
+            before, self._scope.errors = self._scope.errors, (*enclosing, errors)
+            try:
+                for index in queue:
+                    results[index] = self._checked(function, items[index])
+            except BaseException as error:
+                errors.append(error)
+            finally:
+                self._scope.errors = before
+
         # A thread of the pool must not only wait: all of them could end up doing so.
-        hand_over = hand_over and wanted > 1 and threading.get_ident() == self._owner
-        helpers = self._start(help_out, wanted - (not hand_over))
-        hand_over = hand_over and len(helpers) == wanted
-        try:
-            if not hand_over:
-                drain()
-                helpers = [helper for helper in helpers if not helper.cancel()]
-        except CancelledError:
-            if not errors:
-                raise
+        hand_over = hand_over and threading.get_ident() == self._owner
+        helpers = self._start(drain, wanted - (not hand_over))
+        if len(helpers) < wanted:
+            drain()
+            helpers = [helper for helper in helpers if not helper.cancel()]
         # Where a blocked lock does not wake for Ctrl-C (Windows), the timeout does.
         while helpers and wait(helpers, timeout=0.1).not_done:
             pass
         if errors:
-            raise min(errors, key=lambda error: isinstance(error, CancelledError))
+            raise min(
+                errors, key=lambda e: (isinstance(e, Exception), isinstance(e, CancelledError))
+            )
         return results
+
+    def _checked(self, function: Callable[[Item], Result], item: Item) -> Result:
+        self.check()
+        return function(item)
 
     def _start(self, work: Callable[[], None], count: int) -> list[Future[None]]:
         count = min(count, self._size - len(self._helpers))

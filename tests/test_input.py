@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from truth import ESTIMATORS, data_for, noisy, output
 
-from svmkit import SVC, SVR, NuSVC, NuSVR
+from svmkit import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OnlineSVC
 
 
 def frozen(array):
@@ -122,6 +122,10 @@ BROKEN = sparse.csr_array((np.ones(30), np.full(30, 7), np.arange(31)), shape=(3
         (SVC(kernel=lambda A, B: A), (X, Y), "returned shape"),
         (SVC(kernel=lambda A, B: np.nan * A @ B.T), (X, Y), "returned NaN"),
         (SVC(multi_class="ovr", decision_function_shape="ovo"), (X, Y), "no pairs"),
+        (LinearSVC(), (X * 1e200, Y), "overflow"),
+        (LinearSVC(), (X, Y, Y), "weight above zero"),
+        (LinearSVC("l1", multi_class="crammer_singer"), (X, Y), "needs penalty"),
+        (LinearSVR(), (X, Y, Y - 1), "negative"),
         (NuSVC(nu=0), (X, Y), "'nu'"),
         (NuSVR(C=np.inf), (X, Y), "'C'"),
         (SVR(epsilon=-1), (X, Y), "'epsilon'"),
@@ -136,7 +140,17 @@ def test_bad_input_is_named_and_leaves_the_model_unfitted(model, arguments, caus
         model.predict(X)
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_hashed_features_take_no_memory_of_their_own():
+    narrow = sparse.random_array((300, 500), density=0.05, rng=0, format="csr")
+    wide = sparse.csr_array(
+        (narrow.data, narrow.indices.astype(np.int64) << 30, narrow.indptr), (300, 500 << 30)
+    )
+    y, gamma = np.arange(300) % 2, 300 / (narrow.data @ narrow.data)
+    expected = SVC(gamma=gamma).fit(narrow, y).decision_function(narrow)
+    assert_allclose(SVC().fit(wide, y).decision_function(wide), expected, atol=5e-3)
+
+
+@pytest.mark.parametrize("estimator", [*ESTIMATORS, LinearSVC, LinearSVR, OnlineSVC])
 def test_every_parameter_is_checked(estimator):
     for name in estimator().get_params():
         for value in ("nonsense", np.nan, [1]):

@@ -20,7 +20,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_info, threadpool_limits
 from truth import ESTIMATORS, data_for, noisy, output
 
-from svmkit import SVC, SVR, NuSVC, _threads
+from svmkit import SVC, SVCCV, SVR, LinearSVC, NuSVC, _threads
 from svmkit._native import usable_instruction_sets
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
@@ -83,10 +83,16 @@ def test_a_callback_can_stop_the_fit():
 
 
 @posix_only
-@pytest.mark.parametrize("job", ["binary", "multiclass", "predict"])
+@pytest.mark.parametrize("job", ["binary", "multiclass", "predict", "linear", "search"])
 def test_ctrl_c_leaves_no_thread_and_no_half_fit(job):
     X, y, _ = noisy(300_000, 20, classes=4 if job == "multiclass" else 2, noise=3)
-    model = SVC(C=100, n_jobs=3).fit(X[:6000], y[:6000])
+    model = SVC(C=100, n_jobs=3)
+    if job == "linear":
+        model, y = LinearSVC(loss="hinge", n_jobs=3), np.arange(len(y)) % 200
+    elif job == "search":
+        model = SVCCV(Cs=[1], gammas=1, cv=2, n_jobs=3)
+    first = 600 if job == "linear" else 6000
+    model.fit(X[:first], y[:first])
     expected, threads, pools = model.predict(X[:50]), threading.active_count(), threadpool_info()
     timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):

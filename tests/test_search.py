@@ -168,6 +168,9 @@ def test_a_cell_that_cannot_be_fitted_scores_nan():
         search = SVCCV(Cs=[np.inf, 1], kernel="linear").fit(X, y)
     assert np.isnan(search.cv_results_["mean_test_score"][0])
     assert search.best_params_ == {"C": 1}
+    with pytest.warns(FitFailedWarning):  # now in pairs that run on threads of their own
+        rows, labels, _ = noisy(1500, classes=3, noise=1)
+        assert SVCCV(Cs=[np.inf, 1], kernel="linear", cv=2, n_jobs=6).fit(rows, labels).C_ == 1
     with pytest.raises(ValueError, match="hard margin"):
         SVCCV(Cs=[np.inf], kernel="linear").fit(X, y)
 

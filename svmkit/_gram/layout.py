@@ -27,7 +27,7 @@ def variance(X: Matrix, rows: Indices, weights: Floats) -> float:
     """Return the variance of all entries of X[rows], each row counted `weights` times."""
     share = weights / (weights.sum() * X.shape[1])
     if sparse.issparse(X):
-        mean = share @ (X @ np.ones(X.shape[1]))[rows]
+        mean = share @ np.ravel(X.astype(np.float64, copy=False).sum(axis=1))[rows]
         return float(share @ sparse_rows(X).squared_norms[rows] - mean * mean)
     first = float(X[rows[0], 0])
     mean = share @ np.einsum("ij->i", X, dtype=np.float64)[rows]

@@ -27,6 +27,7 @@ _SHAPES = {
     "sigmoid": Shape.TANH,
 }
 _LAZY_COST, _LAZY_FEATURES = 5.5, 512
+_LAZY_PANEL = 40_000  # entries that stay in L2, so that lines are cheap whatever the features
 # In cycles: the least work worth waking a thread for, and the most between two looks at Ctrl-C.
 _LEAST_SHARE, _LONGEST_CALL = 4e5, 1e8
 
@@ -138,7 +139,7 @@ class VectorGram(Gram):
         return VectorGram(self.kernel, self.layout, self.sources, self.targets, self.workers)
 
     def lines(self, rows: Indices, single: bool) -> Lines:
-        if not self.is_lazy:
+        if not self.is_lazy and len(rows) * self.layout.n_features > _LAZY_PANEL:
             return super().lines(rows, single)
         return ComputedLines(
             self._pairing, rows, self.diagonal(rows), single, self.workers.recycled

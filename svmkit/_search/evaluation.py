@@ -119,15 +119,21 @@ class Evaluator:
         families: dict[Cell, list[Cell]] = defaultdict(list)
         for cell in sorted(cells, key=lambda cell: cell.C):
             families[cell._replace(C=0)].append(cell)
+        # The middle gamma comes first: if time runs out, it is the best guess.
+        gammas = list(dict.fromkeys(cell.gamma for cell in cells))
+        gammas.insert(0, gammas.pop(len(gammas) // 2))
+        ordered = sorted(families.values(), key=lambda family: gammas.index(family[0].gamma))
         if self._matrices is None:
             views, budget = {fold.view for fold in self.folds}, int(self._model.cache_size * 2**20)
-            many = len({cell.gamma for cell in cells}) > 1
-            self._matrices = Matrices(views, budget, many, self.progress.workers)
-            self._first_cell = next(iter(families.values()))[0]
+            self._matrices = Matrices(views, budget, len(gammas) > 1, self.progress.workers)
+            self._first_cell = ordered[0][0]
         wave: list[_Path] = []
         grams: dict[tuple[View, Any], Gram] = {}
         used = 0
-        for family in sorted(families.values(), key=lambda family: str(family[0].gamma)):
+        for family in ordered:
+            self.ran_out_of_time |= self.progress.seconds_left <= self._spare
+            if self.ran_out_of_time and family[0] != self._first_cell:
+                break
             for index, fold in enumerate(self.folds):
                 path = _Path(index, family, self._kernel(fold, family[0].gamma))
                 key = fold.view, path.kernel if isinstance(path.kernel, tuple) else None
@@ -143,7 +149,8 @@ class Evaluator:
                     )
                 path.gram = grams[key]
                 wave.append(path)
-        yield wave
+        if wave:
+            yield wave
 
     def _kernel(self, fold: Fold, gamma: Any) -> Kernel:
         model, rows = self._model, np.flatnonzero(fold.counts)

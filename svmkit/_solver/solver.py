@@ -9,6 +9,7 @@ import numpy as np
 
 from svmkit._gram.base import Gram
 from svmkit._gram.cache import RowCache
+from svmkit._gram.held import HeldGram, held_if_worthwhile
 from svmkit._monitor import Monitor, Status
 from svmkit._qp.variables import Variables
 from svmkit._solver import low_rank, sketch
@@ -22,7 +23,8 @@ from svmkit._typing import Floats, Indices
 # Up to these sizes float64 costs next to nothing, and then so do many more digits than `tol`.
 # They make weights equal repeated rows, and leave no trace of the order of the rows.
 _DOUBLE_UP_TO, _POLISH_UP_TO = 400, 256
-_SKETCH_FROM, _SKETCH_GAP = 6000, 0.1
+_SKETCH_FROM, _SKETCH_GAP, _SKETCH_BYTES = 6000, 0.1, 40 << 20
+_HOLD_FROM_SHARE = 0.45  # of a subsample that are support vectors; the whole has somewhat fewer
 _FEATURES_FROM_ROWS, _FEW_STEPS = 500, 2000
 
 
@@ -43,7 +45,7 @@ class Solver:
     """Solves problems on `rows` of a kernel matrix, one after the other, through one cache."""
 
     def __init__(self, gram: Gram, rows: Indices, settings: Settings) -> None:
-        self.gram, self.settings = gram, settings
+        self.gram, self.settings, self._rows = gram, settings, rows
         self.is_low_rank = False
         budget = cache_bytes(gram, len(rows), settings)
         self.cache = RowCache(gram, rows, budget) if budget else None
@@ -53,6 +55,8 @@ class Solver:
 
         Raises `PrecisionLost` if the coefficients outgrow float64.
         """
+        if self.cache and self.gram.thread_safe and self.cache.capacity >= len(self._rows):
+            self._hold_if_most_rows_count(problem, monitor)
         descent = self._begin(problem, monitor, nearby)
         descent.allowance = self._allowance(descent.ledger)
         if descent.allowance:
@@ -70,6 +74,30 @@ class Solver:
             return _solution(descent, 0, Status.CONVERGED)
         direct = self._from_weights(descent, primal)
         return direct or self._finish(descent, primal.variables.beta, may_sketch=False)
+
+    def _hold_if_most_rows_count(self, problem: Problem, monitor: Monitor) -> None:
+        """The whole symmetric matrix, in large tiles, costs as much as a third of its lines."""
+        beta = np.asarray(problem.start)
+        if not problem.is_warm:
+            with suppress(PrecisionLost):
+                beta = self._solve_subsample(problem, monitor)[1].variables.beta
+        if np.count_nonzero(beta) > _HOLD_FROM_SHARE * beta.size * len(self._rows) / len(
+            problem.rows
+        ):
+            self.cache = None
+            matrix = self.gram.square(self._rows, self.gram.allows_single)
+            self.gram = HeldGram(self.gram, self._rows, matrix)
+
+    def _solve_subsample(
+        self, problem: Problem, monitor: Monitor
+    ) -> tuple[Indices, Solution, bool]:
+        """Return the subsample, its rough solution, and whether the kernel has a low rank."""
+        chosen, small = sketch.subsample(problem)
+        tol = max(self.settings.tol, _SKETCH_GAP)
+        rough = self.settings._replace(tol=tol, cache_bytes=0, reports_gap=False, keeps_lines=False)
+        rows = np.unique(small.rows)
+        solver = Solver(held_if_worthwhile(self.gram, rows, 1, _SKETCH_BYTES), rows, rough)
+        return chosen, solver.solve(small, monitor.preliminary()), solver.is_low_rank
 
     def _begin(self, problem: Problem, monitor: Monitor, nearby: Solution | None) -> Descent:
         table = np.empty((4, len(problem.rows)))
@@ -156,15 +184,11 @@ class Solver:
 
     def _start_from_sketch(self, descent: Descent) -> None:
         problem = descent.ledger.problem
-        chosen, small = sketch.subsample(problem)
-        tol = max(self.settings.tol, _SKETCH_GAP)
-        rough = self.settings._replace(tol=tol, cache_bytes=0, reports_gap=False, keeps_lines=False)
-        solver = Solver(self.gram, small.rows, rough)
         try:
-            coarse = solver.solve(small, descent.monitor.preliminary())
+            chosen, coarse, is_low_rank = self._solve_subsample(problem, descent.monitor)
         except PrecisionLost:  # the subsample's box is wider, so the problem itself may be fine
             return move_to(descent, problem.start)
-        if solver.is_low_rank and descent.allowance < math.inf:
+        if is_low_rank and descent.allowance < math.inf:
             raise TooSlow
         descent.count(coarse.steps)
         move_near(descent, coarse, chosen)
