@@ -68,6 +68,7 @@ class Gram(ABC):
         """Return K[rows, rows], mirroring most of one triangle instead of computing it."""
         out = np.empty((len(rows), len(rows)), np.float32 if single else np.float64)
         edge = math.ceil(len(rows) / max(2, len(rows) // _BLOCK_EDGE))
+        edge = 2 * _BLOCK_EDGE if len(rows) > 16 * _BLOCK_EDGE else edge
         if len(rows) < self.mirrors_from:
             edge = len(rows)
 

@@ -30,7 +30,7 @@ def converge(descent: Descent) -> tuple[float, float]:
             continue
         descent.resume_after_stall()
         is_rough = not descent.settings.reports_gap
-        ledger.certify(min(aim, goal) * (5 if is_rough else 1e-6), may_trust_probes=is_rough)
+        ledger.certify(min(aim, goal) * (5 if is_rough else 1e-6), caution=4 if is_rough else 16)
         floor = ledger.floor()
         gap = variables.gap()
         if callable(unit):

@@ -3,7 +3,7 @@
 Kernel values are mostly float32. Their errors add up like a random walk in the changes of the
 coefficients, which gives each score an estimated noise. Before a solution is returned, every score
 that could set the gap within that noise is recomputed in float64. The errors found then check the
-estimate, and widen it if they come near it.
+estimate: they widen it if they come near it, and narrow it if they are far below.
 """
 
 from __future__ import annotations
@@ -80,8 +80,13 @@ class Ledger:
         self.noise += (_SAFETY * self.roundoff * walk) * self.scale
         self._walk, self._settled[:] = 0.0, beta
 
-    def certify(self, negligible: float, may_trust_probes: bool = False) -> None:
-        """Make the gap exact, but for `negligible`. A few probes may lower the noise estimate."""
+    def certify(self, negligible: float, caution: float = 16) -> None:
+        """Make the gap exact, but for `negligible`.
+
+        Before many scores are recomputed, a few of them may lower the noise to `caution` times the
+        largest error among them.
+        """
+        may_trust_probes = True
         self.settle()
         variables, noise = self.variables, self.noise
         while len(doubtful := variables.could_set_gap(noise, negligible)):
@@ -98,7 +103,7 @@ class Ledger:
             if excess > 0.25:  # repeated rows, for one, make errors add up in step
                 noise *= 8 * excess
             elif is_probe:
-                noise *= max(4 * excess, 0.02)
+                noise *= min(1, max(caution * excess, caution**2 / 2000))
 
     def exact_scores(self, chosen: Indices) -> Floats:
         rows, beta = self.problem.rows, self.variables.beta

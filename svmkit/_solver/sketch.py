@@ -63,13 +63,13 @@ def group_sums(problem: Problem) -> tuple[float, float]:
     return float(start[: problem.split].sum()), float(start[problem.split :].sum())
 
 
-def rebalance(variables: Variables, sums: tuple[float, float]) -> None:
-    """Give each group its sum, by moving first the variables whose scores object least."""
+def rebalance(variables: Variables, sums: tuple[float, float], dust: float = 2e-16) -> None:
+    """Give each group its sum, to a share `dust`, by moving first those that object least."""
     groups = slice(variables.split), slice(variables.split, None)
     for group, total in zip(groups, sums, strict=True):
         beta, _, lower, upper = variables.table[:, group]
         missing = total - beta.sum()
-        if abs(missing) <= 1e-13 * np.abs(beta).sum():
+        if abs(missing) <= dust * np.abs(beta).sum():
             continue
         sign, end = (1, upper) if missing > 0 else (-1, lower)
         order = np.argsort(-variables.urgency()[int(missing < 0), group])

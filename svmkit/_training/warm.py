@@ -38,7 +38,7 @@ def warmed(problem: Problem, earlier: Earlier) -> tuple[Problem, Solution | None
     start[used] = np.where(factor * beta / bound > 1 - 1e-12, bound, factor * beta)
     # With the coefficients as scores, the sums are restored by the rows that are nearly decided.
     table = np.stack([start, start, problem.lower, problem.upper])
-    sketch.rebalance(Variables(table, problem.rows, problem.split, problem.epsilon), sums)
+    sketch.rebalance(Variables(table, problem.rows, problem.split, problem.epsilon), sums, 1e-13)
     problem = replace(problem, start=table[0], is_warm=True)
     if not isinstance(earlier, Solution) or earlier.weights is not None:
         return problem, None
