@@ -42,13 +42,13 @@ def predict(model: Any, load: Callable[[], Any]) -> tuple[float, float]:
 
 def options() -> None:
     print_header("what", "data", "with, s", "without, s")
-    narrow, wide = partial(tabular, 20_000, 20), partial(tabular, 6_000, 500)
+    narrow, wide = partial(tabular, 20_000, 20), partial(tabular, 8_000, 500)
     many = partial(make_blobs, 5_000, 10, centers=100, cluster_std=3, random_state=0)
     rows = [
         ("shrinking", "20,000 x 20, C=10", fit, SVC(C=10), SVC(C=10, shrinking=False), narrow),
         (
             "row cache (200 MB or 1)",
-            "6,000 x 500, C=10",
+            "8,000 x 500, C=10",
             fit,
             SVC(C=10),
             SVC(C=10, cache_size=1),
