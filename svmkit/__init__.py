@@ -1,26 +1,36 @@
 """Fast, exact support vector machines as scikit-learn estimators."""
 
-from svmkit._diagnosis.report import Diagnosis, Finding, diagnose
-from svmkit._estimators.classifiers import SVC, NuSVC
-from svmkit._estimators.linear import LinearSVC, LinearSVR, l1_min_c
-from svmkit._estimators.online import OnlineSVC
-from svmkit._estimators.single_machine import SVR, NuSVR, OneClassSVM
-from svmkit._search.estimators import SVCCV, SVRCV
+from importlib import import_module
+from typing import Any
 
-__all__ = [
-    "SVC",
-    "SVCCV",
-    "SVR",
-    "SVRCV",
-    "Diagnosis",
-    "Finding",
-    "LinearSVC",
-    "LinearSVR",
-    "NuSVC",
-    "NuSVR",
-    "OneClassSVM",
-    "OnlineSVC",
-    "diagnose",
-    "l1_min_c",
-]
 __version__ = "0.1.0"
+
+# Each name is imported on first use, so that a program pays only for what it needs.
+_HOMES = {
+    "SVC": "_estimators.classifiers",
+    "NuSVC": "_estimators.classifiers",
+    "SVR": "_estimators.single_machine",
+    "NuSVR": "_estimators.single_machine",
+    "OneClassSVM": "_estimators.single_machine",
+    "LinearSVC": "_estimators.linear",
+    "LinearSVR": "_estimators.linear",
+    "l1_min_c": "_estimators.linear",
+    "OnlineSVC": "_estimators.online",
+    "SVCCV": "_search.estimators",
+    "SVRCV": "_search.estimators",
+    "Diagnosis": "_diagnosis.report",
+    "Finding": "_diagnosis.report",
+    "diagnose": "_diagnosis.report",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -10,18 +10,21 @@ import numpy as np
 import pytest
 from truth import noisy
 
+import svmkit
+
 ROOT = Path(__file__).parent.parent
 LAYERS = [
-    "_typing _monitor _threads _validation _native",
+    "_typing _monitor _threads _validation _native _extras",
     "_gram",
+    "kernels",
     "_qp",
     "_smo _linear",
     "_solver",
     "_model",
     "_training",
     "_estimators",
-    "_search _diagnosis",
-    "plot __init__",
+    "_search _diagnosis _interchange _cluster",
+    "plot onnx dask _versions __init__",
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 
@@ -38,6 +41,12 @@ def test_imports_point_down_the_layers():
                 upward.append((path.name, used))
     assert len(sources) > 50
     assert not upward
+
+
+def test_type_checkers_see_every_public_name():
+    stub = (ROOT / "svmkit/__init__.pyi").read_text()
+    declared = re.findall(r"from (\S+) import (\w+) as", stub)
+    assert {(getattr(svmkit, name).__module__, name) for name in svmkit.__all__} == set(declared)
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.name)

@@ -1,0 +1,16 @@
+from svmkit._diagnosis.report import Diagnosis as Diagnosis
+from svmkit._diagnosis.report import Finding as Finding
+from svmkit._diagnosis.report import diagnose as diagnose
+from svmkit._estimators.classifiers import SVC as SVC
+from svmkit._estimators.classifiers import NuSVC as NuSVC
+from svmkit._estimators.linear import LinearSVC as LinearSVC
+from svmkit._estimators.linear import LinearSVR as LinearSVR
+from svmkit._estimators.linear import l1_min_c as l1_min_c
+from svmkit._estimators.online import OnlineSVC as OnlineSVC
+from svmkit._estimators.single_machine import SVR as SVR
+from svmkit._estimators.single_machine import NuSVR as NuSVR
+from svmkit._estimators.single_machine import OneClassSVM as OneClassSVM
+from svmkit._search.estimators import SVCCV as SVCCV
+from svmkit._search.estimators import SVRCV as SVRCV
+
+__version__: str
