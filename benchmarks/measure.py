@@ -2,6 +2,7 @@
 
 import ctypes
 import multiprocessing
+import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -54,3 +55,11 @@ def print_row(cells: Sequence[Any]) -> None:
         return f"{cell:,.0f}" if abs(cell) >= 100 else f"{cell:.3g}"
 
     print("|", " | ".join(map(shown, cells)), "|", flush=True)
+
+
+def run_tables(*tables: Callable[[], None]) -> None:
+    """Print the tables that the command line names, or all of them."""
+    by_name = {table.__name__: table for table in tables}
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()
+        print()

@@ -1,6 +1,5 @@
 """What each option buys, and how fits scale. Name the tables to run, or run them all."""
 
-import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +8,14 @@ from typing import Any
 import numpy as np
 import sklearn.svm
 from joblib.externals.loky import get_reusable_executor
-from measure import best_seconds, in_own_process, print_header, print_row, seconds_and_megabytes
+from measure import (
+    best_seconds,
+    in_own_process,
+    print_header,
+    print_row,
+    run_tables,
+    seconds_and_megabytes,
+)
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import SGDClassifier
 from sklearn.model_selection import GridSearchCV
@@ -99,7 +105,4 @@ def scaling() -> None:
 
 
 if __name__ == "__main__":
-    tables = {"options": options, "scaling": scaling}
-    for name in sys.argv[1:] or tables:
-        tables[name]()
-        print()
+    run_tables(options, scaling)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, Self, TypeVar
 
@@ -15,6 +16,8 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_THREADED_FROM = 5e9  # operations: woken BLAS threads spin for a while, in the way of our own
 
 
 @cache
@@ -34,8 +37,7 @@ class _BlasPin:
         with self.lock:
             if not self.holders:
                 self.user_limits = [pool.num_threads for pool in _thread_pools("blas")]
-                for pool in _thread_pools("blas"):
-                    pool.set_num_threads(1)
+            self._set(1)
             self.holders += 1
 
     def release(self) -> None:
@@ -43,6 +45,24 @@ class _BlasPin:
             self.holders -= 1
             if not self.holders:
                 self._restore()
+
+    @contextmanager
+    def lifted(self, threads: int) -> Iterator[None]:
+        """Another call that starts meanwhile pins BLAS again."""
+        self._set_if_alone(threads)
+        try:
+            yield
+        finally:
+            self._set_if_alone(1)
+
+    def _set_if_alone(self, threads: int) -> None:
+        with self.lock:
+            if self.holders == 1:
+                self._set(threads)
+
+    def _set(self, threads: int) -> None:
+        for pool in _thread_pools("blas"):
+            pool.set_num_threads(threads)
 
     def reset_in_child(self) -> None:
         """The threads that held the pin, or its lock, do not exist after a fork."""
@@ -109,6 +129,12 @@ class Workers:
         finally:
             self.recycled.clear()
             _pin.release()
+
+    @contextmanager
+    def threaded_blas(self, operations: float) -> Iterator[None]:
+        """Give BLAS this call's threads for a large factorisation, if no other call is running."""
+        with _pin.lifted(_thread_count(self._n_jobs) if operations > _THREADED_FROM else 1):
+            yield
 
     def check(self) -> None:
         """Raise if this work is being abandoned. Long work calls this every few milliseconds."""

@@ -51,6 +51,11 @@ POSITIVE = number(lambda value: 0 < value < math.inf, "a finite number above 0")
 POSITIVE_OR_INFINITE = number(lambda value: value > 0, "a number above 0")
 NON_NEGATIVE = number(lambda value: 0 <= value < math.inf, "a finite number of at least 0")
 
+KERNEL_RULES = {
+    "degree": integer(0),
+    "gamma": one_of("scale", "auto") | NON_NEGATIVE,
+    "coef0": FINITE,
+}
 COMMON_RULES = {
     "tol": POSITIVE,
     "warm_start": BOOLEAN,

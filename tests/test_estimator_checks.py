@@ -6,7 +6,22 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 from truth import ESTIMATORS
 
-from svmkit import SVC, SVCCV, SVRCV, LinearSVC, LinearSVR, NuSVC, OneClassSVM, OnlineSVC
+from svmkit import (
+    RVC,
+    RVR,
+    SVC,
+    SVCCV,
+    SVRCV,
+    ApproximateSVC,
+    ApproximateSVR,
+    KernelRidge,
+    LinearSVC,
+    LinearSVR,
+    NuSVC,
+    OneClassSVM,
+    OnlineSVC,
+)
+from svmkit.kernels import RBF, Laplacian, Linear
 
 EQUIVALENCE = "check_sample_weight_equivalence"
 CASES = [
@@ -31,6 +46,14 @@ CASES = [
     LinearSVR(),
     LinearSVR(loss="squared_epsilon_insensitive", penalty="elasticnet", epsilon=0.1),
     OnlineSVC(),
+    SVC(kernel=RBF() + 0.5 * Linear() * Laplacian()),
+    ApproximateSVC(),
+    ApproximateSVC(method="fourier", n_components=100, multi_class="ovo"),
+    ApproximateSVR(),
+    KernelRidge(),
+    KernelRidge(kernel="precomputed"),
+    RVC(),
+    RVR(),
     SVCCV(Cs=[1, 10], gammas=2),
     SVRCV(Cs=[1, 10], gammas=2, epsilons=1),
 ]

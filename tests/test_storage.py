@@ -12,7 +12,9 @@ from scipy import sparse
 from truth import noisy
 
 import svmkit
+from svmkit import kernels
 from svmkit._estimators.lifecycle import FORMAT_VERSION
+from svmkit.kernels import RBF, Cosine, Laplacian
 
 GOLDEN = Path(__file__).parent / "golden"
 MODELS = {
@@ -27,6 +29,12 @@ MODELS = {
     "SVCCV": svmkit.SVCCV(Cs=2, gammas=2, cv=2),
     "SVRCV": svmkit.SVRCV(Cs=2, gammas=2, epsilons=1, cv=2),
     "OnlineSVC": svmkit.OnlineSVC(random_state=0),
+    "SVC-blend": svmkit.SVC(kernel=RBF(columns=[0, 1]) * Cosine() + 2 * Laplacian()),
+    "ApproximateSVC": svmkit.ApproximateSVC(n_components=9, probability=True, random_state=0),
+    "ApproximateSVR": svmkit.ApproximateSVR(n_components=9, method="fourier", random_state=0),
+    "KernelRidge": svmkit.KernelRidge([0.1, 1], kernel="rbf"),
+    "RVC": svmkit.RVC(),
+    "RVR": svmkit.RVR(),
 }
 
 
@@ -50,9 +58,9 @@ def through_memory_map(model, path):
 
 
 def through_skops(model, path):
-    return skops.io.loads(
-        skops.io.dumps(model), trusted=[type(model), svmkit.SVC, svmkit.SVR, sparse.csr_matrix]
-    )
+    trusted = [type(model), svmkit.SVC, svmkit.SVR, sparse.csr_matrix]
+    trusted += [getattr(kernels, name) for name in kernels.__all__]
+    return skops.io.loads(skops.io.dumps(model), trusted=trusted)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -67,7 +75,7 @@ def test_round_trip(name, store, tmp_path):
 def test_golden_models_load_and_predict(path):
     model, X, expected = pickle.loads(path.read_bytes())
     assert_allclose(outputs(model, X), expected, atol=1e-10)
-    assert model.get_params().keys() == type(model)().get_params().keys()
+    assert model.get_params(deep=False).keys() == type(model)().get_params().keys()
 
 
 def test_every_estimator_has_a_golden_model_in_the_current_format():

@@ -177,7 +177,7 @@ def _checked_target(svm: Any, X: Any, y: Any) -> Any:
 
 def _about_data(svm: Any, X: Any, used: Indices, block: Floats) -> Iterator[Finding]:
     name = svm._kernel["name"] if isinstance(svm, KernelEstimator) else "linear"
-    if isinstance(name, str) and name != "precomputed":
+    if name != "precomputed" and getattr(svm, "_objects", None) is None:
         names = getattr(svm, "feature_names_in_", None)
         yield from findings.about_features(X[spaced(used, _FEATURE_SAMPLE)], names)
     yield from findings.about_kernel(block, name)

@@ -13,6 +13,7 @@ from svmkit._estimators.kernel_base import KernelEstimator
 from svmkit._estimators.linear_base import LinearEstimator
 from svmkit._gram.binding import training_gram
 from svmkit._gram.layout import densified_if_cheap
+from svmkit._gram.specs import reads_objects
 from svmkit._gram.supplied import count
 from svmkit._gram.vector import VectorKernel
 from svmkit._threads import Workers
@@ -59,14 +60,14 @@ def spaced(rows: Indices, most: int) -> Indices:
 
 def kernel_block(model: Any, X: Any, rows: Indices) -> Floats:
     """Return the model's kernel among these rows of its input."""
-    kernel = VectorKernel("linear", 1, 1, 0)
+    kernel = VectorKernel("linear")
     if isinstance(model, KernelEstimator):
         if model._fitted_kernel() == "precomputed":
             if X.shape[0] != X.shape[1]:
                 raise ValueError("With a precomputed kernel, X must be the square training matrix.")
             return X[np.ix_(rows, rows)].astype(float)
         kernel = model._fitted_kernel()  # type: ignore[assignment]
-    if not callable(kernel):
+    if not reads_objects(kernel):
         X, rows = densified_if_cheap(X[rows]), np.arange(len(rows))
         X = np.ascontiguousarray(X) if isinstance(X, np.ndarray) else X
     with Workers(model.n_jobs) as workers:

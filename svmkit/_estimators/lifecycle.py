@@ -19,6 +19,7 @@ from sklearn.utils.validation import validate_data
 from svmkit import _validation
 from svmkit._monitor import Status
 from svmkit._threads import Workers
+from svmkit._training.linear import LinearMachines
 from svmkit._training.progress import Progress
 from svmkit._typing import Floats, Indices, Matrix
 
@@ -28,7 +29,7 @@ _CALLBACK_TICKS = 100
 _WHY_UNFINISHED = {
     Status.STEP_LIMIT: "reached max_iter={max_iter}. Raise it, or scale the features",
     Status.TIME_LIMIT: "ran out of time (max_time={max_time}), or a callback stopped it",
-    Status.STALLED: ("could not get closer in float64. Scale the features, lower C or raise tol"),
+    Status.STALLED: "could not get closer in float64. Scale the features, lower C or raise tol",
     Status.BOX_REDUCED: (
         "was fitted with a smaller C, because float64 cannot hold the solution for the given one; "
         "kkt_gap_ is that of the smaller C. Scale the features, or lower C"
@@ -45,14 +46,21 @@ class Labels(NamedTuple):
     weights: Floats  # sample weight times class weight
     totals: Floats  # of the weights, by class
 
+    def members(self) -> list[Indices]:
+        """Return each class's rows that have weight."""
+        rows = np.flatnonzero(self.weights)
+        rows = rows[np.argsort(self.codes[rows], kind="stable")]
+        return np.split(rows, self.codes[rows].searchsorted(np.arange(1, len(self.totals))))
+
 
 class Estimator(CallbackSupportMixin, BaseEstimator):
     """Subclasses implement `_fit`, which sets the fitted attributes."""
 
     _rules: ClassVar[Mapping[str, _validation.Rule]]
-    max_time: float | None
+    max_time: float | None = None
     n_jobs: int | None
-    verbose: bool | int
+    verbose: bool | int = False
+    n_iter_: Any
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model.
@@ -60,8 +68,8 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The training rows. With ``kernel="precomputed"``, their kernel matrix; with a callable
-            kernel, any sequence that it accepts.
+            The training rows. With ``kernel="precomputed"``, their kernel matrix; with a string
+            or callable kernel, any sequence that it accepts.
         y : array-like of shape (n_samples,)
             Class labels or regression targets.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -153,6 +161,15 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
             f"{type(self).__name__} did not converge in {len(unfinished)} of {len(status)} "
             f"problems ({state}). It {reasons.format_map(vars(self))}."
         )
+
+    def _publish_linear_account(
+        self, machines: LinearMachines, progress: Progress
+    ) -> Warning | None:
+        """Set `dual_gap_` and `n_iter_`, and return the warning, if any."""
+        self.dual_gap_, self.n_iter_ = machines.gap, int(machines.iterations.max())
+        gap = f"largest duality gap {machines.gap.max():.1e}"
+        progress.say(f"done: {gap}, {self.n_iter_} iterations")
+        return self._convergence_warning(machines.status, gap)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_format_version")

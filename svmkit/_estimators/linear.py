@@ -8,12 +8,12 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.utils import check_X_y
 
 from svmkit import _validation as rules
-from svmkit._estimators.docs import with_shared_docs
+from svmkit._docs import with_shared_docs
 from svmkit._estimators.linear_base import LinearClassifier, LinearEstimator
+from svmkit._estimators.predicting import MarginRegressor
 from svmkit._linear.losses import CrammerSinger, Loss, ScalarLoss
 from svmkit._model.schemes import Scheme
 from svmkit._training import limits
@@ -58,10 +58,7 @@ class ExactLinear(LinearEstimator):
         scaling = self.intercept_scaling if self.fit_intercept else 0
         trainer = LinearTrainer(float(l1_ratio), float(scaling), self.tol, self.max_iter, progress)
         machines = trainer.fit(X, rows, losses, start)
-        self.dual_gap_, self.n_iter_ = machines.gap, int(machines.iterations.max())
-        gap = f"largest duality gap {machines.gap.max():.1e}"
-        progress.say(f"done: {gap}, {self.n_iter_} iterations")
-        return machines, self._convergence_warning(machines.status, gap)
+        return machines, self._publish_linear_account(machines, progress)
 
     def _previous(self, n_lines: int) -> tuple[Floats, Floats] | None:
         """Return the weights to start from, if they are wanted and have this fit's shape."""
@@ -180,7 +177,7 @@ class LinearSVC(LinearClassifier, ExactLinear):
 
 
 @with_shared_docs
-class LinearSVR(RegressorMixin, ExactLinear):
+class LinearSVR(MarginRegressor, ExactLinear):
     """Linear support vector regression.
 
     Minimises ``penalty(w) + C * sum(weight * loss(|y - f(x)| - epsilon))``.
@@ -258,21 +255,6 @@ class LinearSVR(RegressorMixin, ExactLinear):
         self.coef_ = machines.coef[0]
         self.intercept_ = machines.intercept + level if self.fit_intercept else 0.0
         return warning
-
-    def predict(self, X: Any) -> Floats:
-        """Return ``X @ coef_ + intercept_``.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The predictions.
-        """
-        return self._single_margin(X)
 
 
 def l1_min_c(

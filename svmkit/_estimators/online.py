@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from svmkit import _validation as rules
-from svmkit._estimators.docs import with_shared_docs
+from svmkit._docs import with_shared_docs
 from svmkit._estimators.linear_base import LinearClassifier
 from svmkit._gram.design import Design
 from svmkit._monitor import Status

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.base import RegressorMixin
 
 from svmkit._estimators.lifecycle import Estimator
 from svmkit._model.predictor import Predictor
@@ -28,3 +29,20 @@ class MarginEstimator(Estimator):
 
     def _single_margin(self, X: Any) -> Floats:
         return self._evaluate(self._new_rows(X), lambda margins: margins[0])
+
+
+class MarginRegressor(RegressorMixin, MarginEstimator):
+    def predict(self, X: Any) -> Floats:
+        """Return the predicted target of each row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            For ``kernel="precomputed"``, the kernel values against all training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The predictions.
+        """
+        return self._single_margin(X)

@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import OutlierMixin, RegressorMixin
+from sklearn.base import OutlierMixin
 
 from svmkit import _validation as rules
-from svmkit._estimators.docs import with_shared_docs
+from svmkit._docs import with_shared_docs
 from svmkit._estimators.kernel_base import KernelEstimator, Shared
+from svmkit._estimators.predicting import MarginRegressor
 from svmkit._model.schemes import Scheme
 from svmkit._threads import Workers
 from svmkit._training.formulations import EpsilonSvr, Formulation, NuSvr, OneClass
@@ -32,25 +33,8 @@ class SingleMachine(KernelEstimator):
         return self._publish(X, runner, trained, [rows])
 
 
-class KernelRegressor(RegressorMixin, SingleMachine):
-    def predict(self, X: Any) -> Floats:
-        """Return the predicted target of each row.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            For ``kernel="precomputed"``, the kernel values against all training rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The predictions.
-        """
-        return self._single_margin(X)
-
-
 @with_shared_docs
-class SVR(KernelRegressor):
+class SVR(MarginRegressor, SingleMachine):
     """Epsilon-support vector regression.
 
     Minimises ``|w|^2 / 2 + C * sum(weight * max(0, |y - f(x)| - epsilon))``.
@@ -106,7 +90,7 @@ class SVR(KernelRegressor):
 
 
 @with_shared_docs
-class NuSVR(KernelRegressor):
+class NuSVR(MarginRegressor, SingleMachine):
     """Nu-support vector regression, which finds its own epsilon.
 
     Parameters
@@ -133,7 +117,7 @@ class NuSVR(KernelRegressor):
     [1.0]
     """
 
-    _rules: ClassVar = {**KernelRegressor._rules, "C": rules.POSITIVE}
+    _rules: ClassVar = {**SingleMachine._rules, "C": rules.POSITIVE}
     C: float
     nu: float
 

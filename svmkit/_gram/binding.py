@@ -1,51 +1,54 @@
-"""Binds a kernel, as the user named it, to data."""
+"""Binds a resolved kernel to data."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from svmkit._gram.base import Gram
-from svmkit._gram.layout import Layout, densified_if_cheap, variance
+from svmkit._gram.blend import BlendGram
+from svmkit._gram.layout import Layout, densified_if_cheap
+from svmkit._gram.specs import Blend, Kernel, Term
 from svmkit._gram.supplied import CallableGram, StoredGram
+from svmkit._gram.tiled import TiledGram
 from svmkit._gram.vector import VectorGram, VectorKernel
 from svmkit._threads import Workers
-from svmkit._typing import Floats, Indices, Reals
-
-Kernel: TypeAlias = VectorKernel | Literal["precomputed"] | Callable[[Any, Any], Any]
+from svmkit._typing import Indices, Reals
 
 # Leaves room to square a kernel value and to sum many of them.
 _LARGEST_VALUE = 1e140
 
 
-def is_built_in(kernel: Any) -> bool:
-    return isinstance(kernel, str) and kernel != "precomputed"
+class _Prepared:
+    """Rows in the layout that a compiled kernel reads, or in one for each part of a blend."""
 
+    def __init__(
+        self, kernel: VectorKernel | Term | Blend, X: Any, rows: Indices, balanced: bool = False
+    ) -> None:
+        self.kernel = kernel
+        if isinstance(kernel, Blend):
+            self.parts = [_Prepared(part, X, rows) for part in kernel.parts]
+            return
+        self.vector = kernel.kernel if isinstance(kernel, Term) else kernel
+        X = kernel.features(X) if isinstance(kernel, Term) else X
+        centred = self.vector.is_radial or (self.vector.name == "linear" and balanced)
+        self.layout = Layout(X, rows, centred, power=1 if self.vector.name == "laplacian" else 2)
+        self.held = self.layout.hold(X)
 
-def resolved(
-    kernel: Any,
-    gamma: str | float,
-    degree: int,
-    coef0: float,
-    X: Any,
-    rows: Indices,
-    counts: Floats,
-) -> Kernel:
-    """Return the kernel that these parameters name, for X[rows] counted `counts[rows]` times."""
-    if not is_built_in(kernel):
-        return kernel
-    if gamma == "auto" or kernel == "linear":
-        gamma = 1 / X.shape[1]
-    elif gamma == "scale":
-        with np.errstate(over="ignore", invalid="ignore"):
-            spread = variance(X, rows, counts[rows])
-        if not math.isfinite(spread):
-            raise ValueError("The variance of X overflows float64. Scale the features.")
-        gamma = 1 / (X.shape[1] * spread) if spread else 1
-    return VectorKernel(kernel, float(gamma), int(degree), float(coef0))
+    def against(self, X: Any, workers: Workers) -> TiledGram:
+        """Return the kernel matrix with X as targets, or for None these rows themselves."""
+        kernel = self.kernel
+        if isinstance(kernel, Blend):
+            grams = [part.against(X, workers) for part in self.parts]
+            return BlendGram(grams, kernel.weights, kernel.is_product)
+        targets = self.held
+        if X is not None:
+            targets = self.layout.hold(kernel.features(X) if isinstance(kernel, Term) else X)
+        gram = VectorGram(self.vector, self.layout, targets, self.held, workers)
+        if isinstance(kernel, Term):
+            gram.features = None  # a model on other columns than the user's has no `coef_`
+        return gram
 
 
 def training_gram(kernel: Kernel, X: Any, rows: Indices, workers: Workers, balanced: bool) -> Gram:
@@ -56,19 +59,24 @@ def training_gram(kernel: Kernel, X: Any, rows: Indices, workers: Workers, balan
     """
     if callable(kernel):
         return CallableGram(kernel, X, X, workers)
-    if not isinstance(kernel, VectorKernel):
+    if isinstance(kernel, str):
         return StoredGram(workers, _symmetric(X, rows))
-    layout = Layout(X, rows, centred=kernel.name == "rbf" or (kernel.name == "linear" and balanced))
-    held = layout.hold(X)
-    gram = VectorGram(kernel, layout, held, held, workers)
-    with np.errstate(over="ignore", invalid="ignore"):
-        largest = held.squared_norms[rows].max()
-        if not (kernel.scale * largest < 1e300 and gram.magnitude(largest) < _LARGEST_VALUE):
-            raise ValueError(
-                f"The {kernel.name} kernel overflows float64 on this data. Scale the features"
-                + (", or lower degree or gamma." if kernel.name == "poly" else ".")
-            )
+    prepared = _Prepared(kernel, X, rows, balanced and isinstance(kernel, VectorKernel))
+    gram = prepared.against(None, workers)
+    _check_range(gram, rows)
     return gram
+
+
+def _check_range(gram: TiledGram, rows: Indices) -> None:
+    name = gram.kernel.name if isinstance(gram, VectorGram) else "combined"
+    for part in gram.parts if isinstance(gram, BlendGram) else ():
+        _check_range(part, rows)
+    is_finite = not isinstance(gram, VectorGram) or gram.sizes[rows].max() < 1e300
+    if not (is_finite and gram.magnitude(rows).max() < _LARGEST_VALUE):
+        raise ValueError(
+            f"The {name} kernel overflows float64 on this data. Scale the features"
+            + (", or lower degree or gamma." if name == "poly" else ".")
+        )
 
 
 def _symmetric(matrix: Reals, rows: Indices) -> Reals:
@@ -93,16 +101,14 @@ class Basis:
     def __init__(self, kernel: Kernel, vectors: Any, size: int, workers: Workers) -> None:
         self.kernel, self.vectors, self.workers = kernel, vectors, workers
         self.sources: Indices = vectors if kernel == "precomputed" else np.arange(size)
-        if isinstance(kernel, VectorKernel):
-            vectors = densified_if_cheap(vectors)
-            self._layout = Layout(vectors, self.sources, centred=kernel.name == "rbf")
-            self._held = self._layout.hold(vectors)
+        if isinstance(kernel, tuple):
+            vectors = densified_if_cheap(vectors) if isinstance(kernel, VectorKernel) else vectors
+            self._prepared = _Prepared(kernel, vectors, self.sources)
 
     def against(self, X: Any) -> Gram:
         """Return the kernel matrix with X as targets and this basis as sources."""
-        if isinstance(self.kernel, VectorKernel):
-            rows = self._layout.hold(X)
-            return VectorGram(self.kernel, self._layout, rows, self._held, self.workers)
         if callable(self.kernel):
             return CallableGram(self.kernel, X, self.vectors, self.workers)
-        return StoredGram(self.workers, X.T, is_symmetric=False)
+        if isinstance(self.kernel, str):
+            return StoredGram(self.workers, X.T, is_symmetric=False)
+        return self._prepared.against(X, self.workers)

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from svmkit._gram.features import Features
 from svmkit._gram.layout import column_medians, sample_rows, sparse_rows
+from svmkit._gram.mapped import MappedFeatures
 from svmkit._gram.rows import RowSet
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Matrix
@@ -22,12 +23,20 @@ _MOST_SHARES, _PARTIAL_SUMS_BYTES = 16, 64 << 20
 class Design:
     """`features`, with weights laid out as one line per output, intercepts last."""
 
-    def __init__(self, features: Features, workers: Workers) -> None:
+    def __init__(self, features: Features | MappedFeatures, workers: Workers) -> None:
         self.features, self.workers = features, workers
         self.n_rows, self.width = features.n_rows, features.width
-        self.per_row = features.source.per_row + 8  # operations to read a row
+        self.per_row = features.per_row + 8  # operations to read a row
+        #: Whether rows are computed each time, so that a solver should read them seldom.
+        self.is_computed = isinstance(features, MappedFeatures)
         self.matrix: Matrix = None
         self.centre: Floats | None = None
+
+    @property
+    def held(self) -> Features:
+        """The features, for compiled code that reads a row at a time."""
+        assert isinstance(self.features, Features)
+        return self.features
 
     @classmethod
     def of(
@@ -49,12 +58,7 @@ class Design:
 
     def take(self, chosen: Indices) -> Design:
         """Return the rows at these ascending positions."""
-        old = self.features
-        split = int(chosen.searchsorted(old.split))
-        part = Design(
-            Features(old.source, old.members[chosen], old.bias, old.n_intercepts, split),
-            self.workers,
-        )
+        part = Design(self.features.take(chosen), self.workers)
         part.matrix, part.centre = self.matrix, self.centre
         return part
 
@@ -69,7 +73,7 @@ class Design:
 
     def squared_norms(self) -> Floats:
         """Return each row's, without its intercept."""
-        return self.features.source.squared_norms[self.features.members]
+        return self.features.squared_norms()
 
     def times(self, w: Floats) -> Floats:
         """Return w @ X'."""

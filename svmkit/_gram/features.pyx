@@ -29,6 +29,19 @@ cdef class Features:
         self.width = source.n_features + n_intercepts
         self.loops = loops_for(not source.rows.dense_is_double)
 
+    @property
+    def per_row(self):
+        return self.source.per_row
+
+    def take(self, chosen):
+        """Return the rows at these ascending positions."""
+        split = chosen.searchsorted(self.split)
+        return Features(self.source, self.members[chosen], self.bias, self.n_intercepts, split)
+
+    def squared_norms(self):
+        """Return each row's, without its intercept."""
+        return self.source.squared_norms[self.members]
+
     def multiply(
         self, const double[:, ::1] w, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop
     ):

@@ -43,7 +43,8 @@ class Layout:
     are, keeps a large offset from swamping them, and is zero in a sparse column.
     """
 
-    def __init__(self, X: Matrix, rows: Indices, centred: bool) -> None:
+    def __init__(self, X: Matrix, rows: Indices, centred: bool, power: int = 2) -> None:
+        self._power = power  # of the norm that the kernel uses
         self.n_features = self._given_features = X.shape[1]
         self.centre: Floats | None = None
         self.columns: Indices | None = None
@@ -101,7 +102,8 @@ class Layout:
         place = self.columns.searchsorted(X.indices)
         known = np.append(self.columns, -1)[place] == X.indices
         owner = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
-        rest = np.sqrt(np.bincount(owner[~known], X.data[~known].astype(float) ** 2, X.shape[0]))
+        sizes = np.abs(X.data[~known].astype(float)) ** self._power
+        rest = np.bincount(owner[~known], sizes, X.shape[0]) ** (1 / self._power)
         kept = (X.data[known], (owner[known], place[known]))
         matrix = sparse.csr_array(kept, shape=(X.shape[0], len(self.columns)))
         return sparse.hstack([matrix, sparse.csr_array(rest[:, None])], format="csr")

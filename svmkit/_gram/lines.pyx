@@ -74,7 +74,7 @@ cdef class ComputedLines(Lines):
 
     def __init__(self, Pairing pairing, members, diagonal, bint single, list recycled):
         super().__init__(members, diagonal, single)
-        self.panel = Panel(pairing, single, len(members), 1)
+        self.panel = pairing.panel(single, len(members), 1)
         self.reserve(self.panel.width, recycled)
         with nogil:
             self.panel.pack(&self.members[0], self.members.shape[0])

@@ -1,23 +1,6 @@
-from enum import IntEnum
+class Pairing: ...
 
-from svmkit._gram.rows import RowSet
-
-FAR_SINGLE: float
-FAR_DOUBLE: float
-
-class Shape(IntEnum):
-    LINEAR = ...
-    POWER = ...
-    GAUSSIAN = ...
-    TANH = ...
-
-class Pairing:
+class BlendPairing(Pairing):
     def __init__(
-        self,
-        targets: RowSet,
-        sources: RowSet,
-        shape: Shape,
-        scale: float,
-        offset: float,
-        degree: int,
+        self, first: Pairing, second: Pairing | None, own: float, both: float, other: float
     ) -> None: ...

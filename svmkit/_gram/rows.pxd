@@ -5,12 +5,11 @@ cdef class RowSet:
     cdef Rows rows
     cdef object arrays
     cdef readonly object squared_norms
-    cdef const double* norms
     cdef readonly Py_ssize_t longest_row, n_features
     cdef readonly double per_row
     cdef readonly bint is_sparse
 
 
-cdef double squared_distance(
-    const Rows* a, Py_ssize_t i, const Rows* b, Py_ssize_t j
+cdef double distance(
+    const Rows* a, Py_ssize_t i, const Rows* b, Py_ssize_t j, bint squared
 ) noexcept nogil

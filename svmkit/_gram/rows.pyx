@@ -1,5 +1,6 @@
 """Dense or sparse feature rows, as the compiled loops read them."""
 
+from libc.math cimport fabs
 from libc.stdint cimport int32_t
 
 import numpy as np
@@ -47,6 +48,22 @@ cdef class RowSet:
         measure(self, indptr.shape[0] - 1)
         return self
 
+    def absolute_norms(self):
+        """Return the sum of the sizes of each row's entries."""
+        norms = np.zeros(len(self.squared_norms))
+        cdef double[::1] out = norms
+        cdef const Rows* rows = &self.rows
+        cdef Py_ssize_t i, p, d = rows.n_features
+        with nogil:
+            for i in range(out.shape[0]):
+                if rows.dense:
+                    for p in range(d):
+                        out[i] += fabs(entry(rows, i * d + p) - rows.centre[p])
+                else:
+                    for p in range(rows.indptr[i], rows.indptr[i + 1]):
+                        out[i] += fabs(rows.data[p])
+        return norms
+
 
 def compress(RowSet dense):
     """Return the same rows, less their centre, in sparse form."""
@@ -77,7 +94,6 @@ cdef measure(RowSet self, Py_ssize_t n):
     cdef double[::1] centred = np.empty(self.longest_row + 1)
     cdef const Rows* rows = &self.rows
     cdef Py_ssize_t i
-    self.norms = &norms[0]
     with nogil:
         for i in range(n):
             if rows.dense:
@@ -106,16 +122,16 @@ cdef inline double entry(const Rows* rows, Py_ssize_t position) noexcept nogil:
     return (<const float*>rows.dense)[position]
 
 
-cdef double squared_distance(
-    const Rows* a, Py_ssize_t i, const Rows* b, Py_ssize_t j
+cdef double distance(
+    const Rows* a, Py_ssize_t i, const Rows* b, Py_ssize_t j, bint squared
 ) noexcept nogil:
-    """From differences: slow, but free of the cancellation in |a|^2 + |b|^2 - 2ab."""
+    """Sum the differences' squares or sizes: slow, but free of cancellation."""
     cdef double total = 0, difference
     cdef Py_ssize_t f, p, q
     if a.dense:
         for f in range(a.n_features):
             difference = entry(a, i * a.n_features + f) - entry(b, j * a.n_features + f)
-            total += difference * difference
+            total += difference * difference if squared else fabs(difference)
         return total
     p, q = a.indptr[i], b.indptr[j]
     while p < a.indptr[i + 1] or q < b.indptr[j + 1]:
@@ -129,5 +145,5 @@ cdef double squared_distance(
             difference = a.data[p] - b.data[q]
             p += 1
             q += 1
-        total += difference * difference
+        total += difference * difference if squared else fabs(difference)
     return total

@@ -32,6 +32,17 @@ def count(objects: Any) -> int:
     return objects.shape[0] if hasattr(objects, "shape") else len(objects)
 
 
+def as_collection(X: Any) -> Any:
+    """Return samples of any type in a form from which rows can be taken."""
+    if hasattr(X, "shape") or isinstance(X, list | tuple):
+        return X
+    if hasattr(X, "__array__"):
+        return np.asarray(X)
+    if isinstance(X, str) or not hasattr(X, "__len__"):
+        raise ValueError(f"X must be a sequence of samples, not a {type(X).__name__}.")
+    return list(X)
+
+
 class StoredGram(Gram):
     """A precomputed kernel, indexed by source and then target. `blocks` are those of `Stored`."""
 

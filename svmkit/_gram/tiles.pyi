@@ -7,7 +7,3 @@ class Tiler:
     def accumulate(
         self, targets: Indices, sources: Indices, bounds: Indices, coef: Floats, out: Floats
     ) -> None: ...
-
-def map_products(
-    pairing: Pairing, rows: Indices, products: Reals, out: Reals, start: int, stop: int
-) -> None: ...

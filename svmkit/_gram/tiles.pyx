@@ -20,7 +20,7 @@ cdef class Tiler:
 
     def __init__(self, Pairing pairing, bint single, Py_ssize_t width, Py_ssize_t depth):
         self.width, self.depth = width, max(depth, 2)
-        self.panel = Panel(pairing, single, width, self.depth)
+        self.panel = pairing.panel(single, width, self.depth)
         self.tile = allocate(self.panel.width * self.depth * self.panel.loops.itemsize)
 
     def __dealloc__(self):
@@ -83,21 +83,3 @@ cdef class Tiler:
                 self.panel.clear()
                 first += count
         release(weights)
-
-
-def map_products(
-    Pairing pairing, const Py_ssize_t[::1] rows, const real[:, ::1] products, real[:, ::1] out,
-    Py_ssize_t start, Py_ssize_t stop,
-):
-    """Turn lines start to stop of the inner products among `rows` into kernel values."""
-    cdef Py_ssize_t first = 0, i, j, width = 1024
-    cdef Panel panel = Panel(pairing, real is float, width, 2)
-    cdef real scale = <real>pairing.scale
-    with nogil:
-        while first < rows.shape[0]:
-            panel.enlist(&rows[first], min(width, rows.shape[0] - first))
-            for j in range(start, stop):
-                for i in range(first, first + panel.count):
-                    out[j, i] = scale * products[j, i]
-                panel.finish_row(rows[j], <char*>&out[j, first])
-            first += width

@@ -41,7 +41,8 @@ def solve(
     run = Run(min(tol, _POLISHED) if is_small else tol, max_iter, monitor)
     w = np.zeros((loss.n_outputs, design.width)) if start is None else start
     point = Point(w, np.zeros((loss.n_outputs, design.n_rows)), newton.first_width(problem))
-    epochs = 0 if is_small or problem.penalty.l1 else _epochs_worth_trying(problem)
+    needs_newton = is_small or problem.penalty.l1 or design.is_computed
+    epochs = 0 if needs_newton else _epochs_worth_trying(problem)
     if start is not None:
         point = _warm(problem, start, run)
     if epochs >= _LEAST_EPOCHS and not run.is_done:
@@ -101,7 +102,7 @@ def _epochs_worth_trying(problem: LinearProblem) -> float:
 def _coordinate_descent(problem: LinearProblem, point: Point, run: Run, epochs: float) -> Point:
     """Descend on the dual for this many passes' worth of work, checking the gap now and then."""
     design, loss, penalty = problem.design, problem.loss, problem.penalty
-    features, beta = design.features, point.beta
+    features, beta = design.held, point.beta
     is_free = penalty.size < design.width
     # A free intercept is penalised for leaving its last value, which it then follows.
     reach = math.sqrt(design.squared_norms().mean() or 1) if is_free else 1

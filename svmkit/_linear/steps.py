@@ -62,7 +62,7 @@ class Stepper:
         self._steps += 1
         if self.penalty.l1:
             return self._lasso_step(w[0], descent[0], curvature[0], ridge, rough)[None]
-        if w.size > LARGEST_DIRECT:
+        if w.size > LARGEST_DIRECT and not self.design.is_computed:
             return _conjugate_gradients(self.design, descent, curvature, ridge, rough)
         if len(w) == 1:
             hessian = self._hessians.of(curvature[0]).copy()
@@ -126,7 +126,7 @@ class Stepper:
         design = Design.of(by_feature, np.arange(len(w)), 0, self.design.workers)
         x, change = w[None].copy(), np.zeros((1, design.width))
         sweeper = coordinate.Box(
-            design.features, x, change, descent + ridge * w, -np.inf, np.inf, ridge, l1
+            design.held, x, change, descent + ridge * w, -np.inf, np.inf, ridge, l1
         )
         for _ in range(_LASSO_SWEEPS // 4):
             design.workers.check()

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from svmkit._gram.base import Gram
-from svmkit._gram.binding import Kernel
+from svmkit._gram.specs import Kernel, reads_objects
+from svmkit._gram.supplied import count
 from svmkit._model.schemes import pair_index, pair_runs
 from svmkit._typing import Floats, Indices, Matrix
 
@@ -38,6 +39,22 @@ class Expansion:
     def bounds(self) -> Indices:
         """The segments of vectors whose sums are kept apart until `per_machine` joins them."""
         return np.array([0, self.size]) if self.class_bounds is None else self.class_bounds
+
+    def is_consistent(self, n_features: int) -> bool:
+        """Whether the sizes of the arrays agree, with each other and with rows of this width."""
+        vectors, bounds = self.vectors, self.class_bounds
+        lines = len(self.intercept) if bounds is None else len(bounds) - 2
+        if self.coef.shape != (lines, count(vectors)):
+            return False
+        if bounds is not None and not (
+            bounds[-1] == count(vectors)
+            and (np.diff(bounds) >= 0).all()
+            and 2 * len(self.intercept) == lines * (lines + 1)
+        ):
+            return False
+        if self.kernel == "precomputed":
+            return bool(((vectors >= 0) & (vectors < n_features)).all())
+        return reads_objects(self.kernel) or vectors.shape[1] == n_features
 
     def margins(self, gram: Gram, rows: Indices, vectors: Indices, single: bool) -> Floats:
         """Return each machine's margin for the targets `rows`, with `vectors` as the sources."""

@@ -103,7 +103,7 @@ class KernelPredictor(Predictor):
         basis = self.basis
         if basis is None:
             return super().labels(X, scheme, break_ties)
-        walks = scheme.name == "dag" and scheme.n_classes > 2
+        walks = scheme.name == "dag" and self.model.class_bounds is not None
 
         def label(gram: Gram, rows: Indices, single: bool) -> tuple[Indices, Mask | None]:
             if walks:

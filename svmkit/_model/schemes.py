@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
@@ -52,6 +53,18 @@ class Scheme:
     def n_machines(self) -> int:
         k = self.n_classes
         return k * (k - 1) // 2 if self.is_pairwise else k
+
+    @cached_property
+    def _pairs(self) -> tuple[Indices, ...]:
+        return np.triu_indices(self.n_classes, 1)
+
+    def sides(self, machine: int, members: list[Indices]) -> tuple[Indices, Indices]:
+        """Return a machine's positive rows and its negative rows, given those of each class."""
+        if self.n_classes == 2:
+            return members[1], members[0]
+        if self.is_pairwise:
+            return members[self._pairs[0][machine]], members[self._pairs[1][machine]]
+        return members[machine], np.concatenate(members[:machine] + members[machine + 1 :])
 
     def scores(self, margins: Floats) -> Floats:
         """Return one line per class. The highest wins, with ties in the votes broken."""
@@ -107,7 +120,7 @@ class Scheme:
             return np.maximum(expit(np.concatenate([-logits, logits])), tiny)
         out = np.zeros((self.n_classes, logits.shape[1]))
         if self.is_pairwise:
-            first, second = np.triu_indices(self.n_classes, 1)
+            first, second = self._pairs
             played = self.present[first] & self.present[second]
             out[self.present] = _couple(expit(logits[played]), int(self.present.sum()))
         else:

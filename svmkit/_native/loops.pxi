@@ -2,7 +2,7 @@
 # floating-point reductions. Compiled once per instruction set.
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.math cimport M_LOG2E
+from libc.math cimport M_LOG2E, M_PI
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
@@ -92,6 +92,35 @@ cdef void combine(
             out[block * lanes + lane] = <real>scale * sums[lane]
 
 
+cdef void overlap(
+    const real* panel, Py_ssize_t stride, const int32_t* slots, const real* weights,
+    double scale, real* out, Py_ssize_t width,
+) noexcept nogil:
+    """As `combine`, with the length that [0, a] and [0, b] share in place of a * b.
+
+    It is to |a - b| what the product is to the square: |a - b| = |a| + |b| - 2 * overlap.
+    """
+    cdef real[LANES] sums
+    cdef Py_ssize_t k, lane, block
+    cdef Py_ssize_t lanes = LANES * sizeof(float) // sizeof(real)
+    cdef const real* line
+    cdef real low, high, sign, value
+    for block in range(width // lanes):
+        for lane in range(lanes):
+            sums[lane] = 0
+        k = 0
+        while slots[k] >= 0:
+            line = panel + slots[k] * stride + block * lanes
+            low, high = min(weights[k], <real>0), max(weights[k], <real>0)
+            sign = 1 - 2 * (weights[k] < 0)
+            for lane in range(lanes):
+                value = line[lane] if line[lane] > low else low
+                sums[lane] += sign * (value if value < high else high)
+            k += 1
+        for lane in range(lanes):
+            out[block * lanes + lane] = <real>scale * sums[lane]
+
+
 cdef inline real exp2(real x) noexcept nogil:
     """2**x for x <= 127, to rounding error. Results near the denormal range become 0."""
     # Adding 1.5 * 2**mantissa_bits rounds x to an integer, held in the low bits of the sum.
@@ -173,6 +202,50 @@ cdef void tanh(real* values, double offset, Py_ssize_t n) noexcept nogil:
         values[i] = -decay if x < 0 else decay
 
 
+cdef void cosine(real* values, const real* inverses, double inverse, Py_ssize_t n) noexcept nogil:
+    """Multiply inner products by the inverse lengths of both rows."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        values[i] = values[i] * inverses[i] * <real>inverse
+
+
+cdef void tanimoto(real* values, const real* norms, double norm, Py_ssize_t n) noexcept nogil:
+    """Turn inner products p into p / (both squared norms - p). Two empty rows are alike."""
+    cdef Py_ssize_t i
+    cdef real union, ratio
+    for i in range(n):
+        union = norms[i] + <real>norm - values[i]
+        ratio = values[i] / union
+        values[i] = ratio if union > 0 else <real>1
+
+
+cdef void wave(real* values, Py_ssize_t n) noexcept nogil:
+    """Turn values into cos(2 pi (value - 1/8)), by the series of a sine within a quarter turn."""
+    cdef real rounder = <real>(12582912.0 if real is float else 6755399441055744.0)
+    cdef real turns, x, square, p
+    cdef Py_ssize_t i
+    for i in range(n):
+        turns = values[i] - <real>0.125
+        turns -= (turns + rounder) - rounder
+        x = (<real>0.25 - (turns if turns > 0 else -turns)) * <real>(2 * M_PI)
+        square, p = -x * x, 0
+        if real is double:
+            p = square * (1 / 121645100408832000.0) + 1 / 355687428096000.0
+            p = ((p * square + 1 / 1307674368000.0) * square + 1 / 6227020800.0) * square
+        p = (p + <real>(1 / 39916800.0)) * square + <real>(1 / 362880.0)
+        p = (p * square + <real>(1 / 5040.0)) * square + <real>(1 / 120.0)
+        values[i] = x + x * square * (p * square + <real>(1 / 6.0))
+
+
+cdef void blend(
+    real* values, const real* others, double own, double both, double other, Py_ssize_t n
+) noexcept nogil:
+    """Turn each value v, with its o from `others`, into own * v + both * v * o + other * o."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        values[i] = values[i] * (<real>own + <real>both * others[i]) + <real>other * others[i]
+
+
 cdef void add_scaled(double* out, const real* values, double scale, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
@@ -248,9 +321,14 @@ cdef void describe(Loops* table, real epsilon) noexcept:
     (<void**>&table.dot)[0] = <void*>dot[real]
     (<void**>&table.axpy)[0] = <void*>axpy[real]
     (<void**>&table.combine)[0] = <void*>combine[real]
+    (<void**>&table.overlap)[0] = <void*>overlap[real]
     (<void**>&table.gaussian)[0] = <void*>gaussian[real]
     (<void**>&table.power)[0] = <void*>power[real]
     (<void**>&table.tanh)[0] = <void*>tanh[real]
+    (<void**>&table.cosine)[0] = <void*>cosine[real]
+    (<void**>&table.tanimoto)[0] = <void*>tanimoto[real]
+    (<void**>&table.wave)[0] = <void*>wave[real]
+    (<void**>&table.blend)[0] = <void*>blend[real]
     (<void**>&table.add_scaled)[0] = <void*>add_scaled[real]
     (<void**>&table.scan)[0] = <void*>scan[real]
     (<void**>&table.partner)[0] = <void*>partner[real]

@@ -36,9 +36,16 @@ ctypedef struct Loops:
     void (*combine)(
         const void*, Py_ssize_t, const int32_t*, const void*, double, void*, Py_ssize_t
     ) noexcept nogil
+    void (*overlap)(
+        const void*, Py_ssize_t, const int32_t*, const void*, double, void*, Py_ssize_t
+    ) noexcept nogil
     void (*gaussian)(void*, const void*, double, Py_ssize_t) noexcept nogil
     void (*power)(void*, double, int, Py_ssize_t) noexcept nogil
     void (*tanh)(void*, double, Py_ssize_t) noexcept nogil
+    void (*cosine)(void*, const void*, double, Py_ssize_t) noexcept nogil
+    void (*tanimoto)(void*, const void*, double, Py_ssize_t) noexcept nogil
+    void (*wave)(void*, Py_ssize_t) noexcept nogil
+    void (*blend)(void*, const void*, double, double, double, Py_ssize_t) noexcept nogil
     void (*add_scaled)(double*, const void*, double, Py_ssize_t) noexcept nogil
     void (*scan)(Candidates*, const void*, const void*, double) noexcept nogil
     int (*partner)(const Candidates*, const void*) noexcept nogil

@@ -22,20 +22,20 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmkit import _validation as rules
+from svmkit._docs import with_shared_docs
 from svmkit._estimators.classifiers import SVC
-from svmkit._estimators.docs import with_shared_docs
-from svmkit._estimators.kernel_base import KernelEstimator, as_collection
+from svmkit._estimators.kernel_base import KernelEstimator
 from svmkit._estimators.lifecycle import Estimator
 from svmkit._estimators.single_machine import SVR
-from svmkit._gram.binding import resolved
-from svmkit._gram.vector import VectorKernel
+from svmkit._gram.supplied import as_collection
 from svmkit._search import grid
 from svmkit._search.evaluation import Evaluator
 from svmkit._search.grid import Axis
 from svmkit._search.scoring import FoldModel, FoldSVC, FoldSVR
-from svmkit._search.views import Fold, make_folds, preprocessed
+from svmkit._search.views import Fold, kernel_on, make_folds, preprocessed, with_params
 from svmkit._training.progress import Progress
 from svmkit._typing import Floats, Indices
+from svmkit.kernels import Kernel, Product, Scaled, Sum
 
 
 def _grid_rule(rule: rules.Rule) -> rules.Rule:
@@ -58,7 +58,7 @@ def _axis(given: Any, unit: float, ratio: float, low: int, high: int) -> Axis:
 
 class Search(Estimator):
     _rules: ClassVar = {
-        **KernelEstimator._rules,
+        **SVC._rules,
         "Cs": _grid_rule(rules.POSITIVE_OR_INFINITE),
         "gammas": _grid_rule(KernelEstimator._rules["gamma"]),
         "epsilons": _grid_rule(rules.NON_NEGATIVE),
@@ -137,7 +137,7 @@ class Search(Estimator):
         del folds, evaluator  # and with them the kernel matrices
         if not math.isinf(progress.seconds_left):
             options["max_time"] = max(progress.seconds_left, 1e-3)
-        self._refit(self._final(**options | best.params), X, y, weights)
+        self._refit(with_params(self._final(**options), best.params), X, y, weights)
         return trouble
 
     def _model_options(self) -> dict[str, Any]:
@@ -193,12 +193,18 @@ class Search(Estimator):
 
     def _axes(self, fold: Fold, y: np.ndarray, weights: Floats | None) -> list[Axis]:
         """Return the axes of C, epsilon and gamma."""
-        gammas, view = Axis([None]), fold.view
-        if self.kernel in ("rbf", "poly", "sigmoid"):
-            rows = np.flatnonzero(view.weights)
-            kernel = resolved(self.kernel, "scale", 1, 0, view.X, rows, view.weights)
-            assert isinstance(kernel, VectorKernel)
-            gammas = _axis(self.gammas, kernel.gamma, 4, -3, 2)
+        gammas = Axis([None])
+        if self.kernel in ("rbf", "poly", "sigmoid") or (
+            isinstance(self.kernel, Kernel) and hasattr(self.kernel, "gamma")
+        ):
+            whole = fold._replace(counts=fold.view.weights)
+            kernel: Any = kernel_on(whole, self._final(kernel=self.kernel), "scale")
+            gammas = _axis(self.gammas, getattr(kernel, "kernel", kernel).gamma, 4, -3, 2)
+        elif isinstance(self.kernel, Sum | Product | Scaled) and self.gammas is not None:
+            raise ValueError(
+                f"gammas cannot be searched for {self.kernel!r}. Use GridSearchCV with the part's "
+                "own parameter, such as kernel__k1__gamma."
+            )
         return [*self._cost_axes(y, weights), gammas]
 
     def _cost_axes(self, y: np.ndarray, weights: Floats | None) -> tuple[Axis, Axis]:

@@ -18,11 +18,11 @@ import numpy as np
 from svmkit._estimators.kernel_base import Shared
 from svmkit._estimators.lifecycle import FORMAT_VERSION
 from svmkit._gram.base import Gram
-from svmkit._gram.binding import Kernel, resolved
+from svmkit._gram.specs import Kernel
 from svmkit._gram.supplied import take
 from svmkit._search.grid import Cell
 from svmkit._search.scoring import FoldModel, find_margins
-from svmkit._search.views import Fold, Matrices, View
+from svmkit._search.views import Fold, Matrices, View, kernel_on, with_params
 from svmkit._solver.solver import working_bytes
 from svmkit._training.progress import Progress
 from svmkit._typing import Floats
@@ -135,7 +135,7 @@ class Evaluator:
             if self.ran_out_of_time and family[0] != self._first_cell:
                 break
             for index, fold in enumerate(self.folds):
-                path = _Path(index, family, self._kernel(fold, family[0].gamma))
+                path = _Path(index, family, kernel_on(fold, self.new_model(), family[0].gamma))
                 key = fold.view, path.kernel if isinstance(path.kernel, tuple) else None
                 if key not in grams:
                     gram, size = self._matrices.source(fold.view, path.kernel)
@@ -152,16 +152,9 @@ class Evaluator:
         if wave:
             yield wave
 
-    def _kernel(self, fold: Fold, gamma: Any) -> Kernel:
-        model, rows = self._model, np.flatnonzero(fold.counts)
-        gamma = "auto" if gamma is None else gamma
-        return resolved(
-            model.kernel, gamma, model.degree, model.coef0, fold.view.X, rows, fold.counts
-        )
-
     def _fitted(self, path: _Path, cell: Cell) -> FoldModel | None:
         X, model = self.folds[path.fold].view.X, self.new_model()
-        model.__dict__.update(cell.params, cache_size=model.cache_size / _ROW_CACHES)
+        with_params(model, cell.params).cache_size /= _ROW_CACHES
         model.held_out, model._format_version = self._held_out[path.fold], FORMAT_VERSION
         if len(getattr(X, "shape", ())) == 2:
             model.n_features_in_ = X.shape[1]

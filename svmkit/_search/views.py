@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,9 +13,10 @@ from sklearn.utils.validation import has_fit_parameter
 
 from svmkit._estimators.kernel_base import KernelEstimator
 from svmkit._gram.base import Gram
-from svmkit._gram.binding import Kernel, is_built_in, training_gram
+from svmkit._gram.binding import training_gram
 from svmkit._gram.held import HeldGram, matrix_bytes
 from svmkit._gram.layout import densified_if_cheap
+from svmkit._gram.specs import Kernel
 from svmkit._gram.supplied import count, take
 from svmkit._gram.vector import VectorGram, VectorKernel
 from svmkit._threads import Workers
@@ -30,6 +32,7 @@ class View:
     X: Any
     y: np.ndarray
     weights: Floats
+    names: np.ndarray | None  # of the columns
     products: Reals | None = None
 
 
@@ -39,12 +42,36 @@ class Fold(NamedTuple):
     test: Indices
 
 
+def with_params(model: KernelEstimator, params: dict[str, Any]) -> KernelEstimator:
+    """Set a cell's parameters on `model`. A kernel object takes the gamma, in a copy."""
+    if "gamma" in params and not isinstance(model.kernel, str):
+        params = params.copy()
+        params["kernel"] = clone(model.kernel).set_params(gamma=params.pop("gamma"))
+    model.__dict__.update(params)
+    return model
+
+
+def kernel_on(fold: Fold, model: KernelEstimator, gamma: Any) -> Kernel:
+    """Return the kernel of a new `model` with this gamma, for the fold's training rows."""
+    with_params(model, {} if gamma is None else {"gamma": gamma})
+    model.__dict__["feature_names_in_"] = fold.view.names
+    return model._resolved_kernel(fold.view.X, fold.counts)
+
+
 def preprocessed(preprocessor: Any, X: Any, y: Any, weights: Floats | None) -> tuple[Any, Any]:
     """Return a fitted copy of the preprocessor, and its output for the same rows."""
     fitted = clone(preprocessor)
     if weights is not None and has_fit_parameter(fitted, "sample_weight"):
         return fitted, fitted.fit_transform(X, y, sample_weight=weights)
     return fitted, fitted.fit_transform(X, y)
+
+
+def _stacked(first: Any, second: Any) -> Any:
+    if hasattr(first, "iloc"):  # a kernel may name its columns
+        return sys.modules["pandas"].concat([first, second])
+    if sparse.issparse(first):
+        return sparse.vstack([first, second], format="csr")
+    return np.concatenate([first, second])
 
 
 def make_folds(
@@ -59,7 +86,12 @@ def make_folds(
 
     def checked(X: Any, y: np.ndarray, weights: Floats | None) -> View:
         X, y, weights = model._training_data(X, y, weights)
-        return View(densified_if_cheap(X) if is_built_in(model.kernel) else X, y, weights)
+        return View(
+            X if model._reads_objects() else densified_if_cheap(X),
+            y,
+            weights,
+            vars(model).get("feature_names_in_"),
+        )
 
     def fold(view: View, train: Indices, test: Indices) -> Fold:
         return Fold(view, view.weights * np.bincount(train, minlength=len(view.y)), test)
@@ -72,10 +104,7 @@ def make_folds(
         rows, shares = np.concatenate([train, test]), None if weights is None else weights[train]
         fitted, seen = preprocessed(preprocessor, take(X, train), y[train], shares)
         parts = seen, fitted.transform(take(X, test))
-        both = (
-            sparse.vstack(parts, format="csr") if sparse.issparse(seen) else np.concatenate(parts)
-        )
-        view = checked(both, y[rows], None if weights is None else weights[rows])
+        view = checked(_stacked(*parts), y[rows], None if weights is None else weights[rows])
         folds.append(fold(view, np.arange(len(train)), np.arange(len(train), len(rows))))
     return folds
 
@@ -101,8 +130,8 @@ class Matrices:
 
     def held(self, view: View, gram: Gram) -> Gram:
         rows = np.argsort(view.y, kind="stable")  # so that a class is a run of each line
-        if self._shares_products and isinstance(gram, VectorGram) and gram.allows_single:
-            linear = gram.with_kernel(VectorKernel("linear", 1, 1, 0))
+        if self._shares_products and isinstance(gram, VectorGram) and gram.maps_products:
+            linear = gram.with_kernel(VectorKernel("linear"))
             if view.products is None and linear.allows_single:
                 view.products = linear.square(rows, single=True)
             if view.products is not None:

@@ -1,9 +1,12 @@
-"""Refuses, before any work, classifications that cannot be fitted."""
+"""Refuses, before any work, what cannot be fitted."""
 
 from __future__ import annotations
 
 import math
 import os
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -11,13 +14,28 @@ from svmkit._model.schemes import Scheme
 from svmkit._typing import Floats
 
 MOST_MACHINES = 5_000_000
+_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 
+@cache
 def physical_memory() -> float:
-    """Return the machine's memory in bytes, or infinity where the system does not say."""
+    """Return the bytes that the machine or container has, or infinity where it does not say."""
     if "SC_PHYS_PAGES" not in getattr(os, "sysconf_names", ()):
         return math.inf
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            size = min(size, int(Path(path).read_text()))
+    return size
+
+
+def check_memory(size: float, job: str, remedy: str) -> None:
+    """Raise unless `size` bytes fit in memory, beside a little for everything else."""
+    if size > 0.9 * (memory := physical_memory()):
+        raise ValueError(
+            f"{job} needs {size / 1e9:,.1f} GB, and this computer has {memory / 1e9:,.1f} GB. "
+            + remedy
+        )
 
 
 def check_machines_fit(scheme: Scheme, n_rows: int, weights_per_machine: int, lines: int) -> None:

@@ -41,6 +41,14 @@ def checked_design(
     return design
 
 
+def weights_for(design: Design, coef: Floats, intercept: Floats) -> Floats:
+    """Return machines as weights on the design's own columns."""
+    if not design.features.bias:
+        return np.array(coef, order="C")
+    intercept = intercept + (0 if design.centre is None else coef @ design.centre)
+    return np.ascontiguousarray(np.column_stack([coef, intercept / design.features.bias]))
+
+
 @dataclass
 class LinearTrainer:
     l1_ratio: float
@@ -59,30 +67,40 @@ class LinearTrainer:
         start: tuple[Floats, Floats] | None,
     ) -> LinearMachines:
         """Fit one problem on X[rows] for each loss, which is made only when its turn comes."""
-        X, workers = densified_if_cheap(X), self.progress.workers
-        is_free = math.isinf(self.intercept_scaling)
-        bias, d = 1.0 if is_free else self.intercept_scaling, X.shape[1]
+        X, is_free = densified_if_cheap(X), math.isinf(self.intercept_scaling)
         centre = Design.centre_of(X, rows) if is_free else None
-        design = checked_design(X, rows, bias, workers, centre)
-        penalty = Penalty(self.l1_ratio, 1 - self.l1_ratio, d if is_free else design.width)
+        bias = 1.0 if is_free else self.intercept_scaling
+        design = checked_design(X, rows, bias, self.progress.workers, centre)
         self.progress.n_tasks = len(losses)
-        starts: Sequence[Floats | None] = [None] * len(losses)
+        return self.solve(design, len(losses), lambda index: (design, losses[index]()), start)
+
+    def solve(
+        self,
+        design: Design,
+        n_tasks: int,
+        task: Callable[[int], tuple[Design, Loss]],
+        start: tuple[Floats, Floats] | None = None,
+    ) -> LinearMachines:
+        """Fit each task's loss on its own rows of `design`."""
+        workers, bias, centre = design.workers, design.features.bias, design.centre
+        d = design.width - (bias != 0)
+        is_free = math.isinf(self.intercept_scaling)
+        penalty = Penalty(self.l1_ratio, 1 - self.l1_ratio, d if is_free else design.width)
+        starts: Sequence[Floats | None] = [None] * n_tasks
         if start is not None:
-            coef, intercept = start
-            intercept = intercept + (0 if centre is None else coef @ centre)
-            w = np.column_stack([coef, intercept / bias]) if bias else coef.copy()
-            starts = np.split(np.ascontiguousarray(w), len(losses))
+            starts = np.split(weights_for(design, *start), n_tasks)
 
         def fit_one(index: int) -> tuple[Floats, float, int, int]:
-            loss = losses[index]()
-            problem = LinearProblem(design, loss, penalty, np.zeros((loss.n_outputs, design.width)))
+            part, loss = task(index)
+            problem = LinearProblem(part, loss, penalty, np.zeros((loss.n_outputs, design.width)))
             result = solve(problem, self.tol, self.max_iter, self.progress.task(), starts[index])
             return result.w, result.gap, result.iterations, result.status
 
-        need = _BYTES_PER_ROW * len(rows) + 24 * min(design.width, 2000) ** 2
+        hessian = (design.width if design.is_computed else min(design.width, 2000)) ** 2
+        need = _BYTES_PER_ROW * design.n_rows + 24 * hessian
         is_large = design.n_rows * design.per_row > _PARALLEL_FROM_OPERATIONS
         at_once = max(1, _SPARE_BYTES // need) if is_large else 1
-        results = workers.map(fit_one, range(len(losses)), at_once, hand_over=True)
+        results = workers.map(fit_one, range(n_tasks), at_once, hand_over=True)
         lines, *accounts = zip(*results, strict=True)
         w = np.concatenate(lines)
         coef, intercept = w[:, :d].copy(), bias * w[:, d:].sum(axis=1)

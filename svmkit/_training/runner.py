@@ -74,20 +74,24 @@ class Runner:
         if len(members) > 2 and scheme.is_pairwise:
             self._pairs(form, members, folds, trained)
         else:
-            self._against_the_rest(form, members, folds, trained)
+            self._against_the_rest(form, scheme, members, folds, trained)
         return trained
 
     def _against_the_rest(
-        self, form: Formulation, members: list[Indices], folds: Indices | None, trained: Trained
+        self,
+        form: Formulation,
+        scheme: Scheme,
+        members: list[Indices],
+        folds: Indices | None,
+        trained: Trained,
     ) -> None:
         rows = np.concatenate(members)
         solver = Solver(self._held(rows, self.progress.n_tasks), rows, self.settings)
 
         def fit(index: int) -> None:
-            own = 1 if len(members) == 2 else index
-            rest = np.concatenate(members[:own] + members[own + 1 :])
-            place = index, np.concatenate([members[own], rest])
-            machine = self._binary(form, solver, index, place, len(members[own]), folds)
+            own, rest = scheme.sides(index, members)
+            place = index, np.concatenate([own, rest])
+            machine = self._binary(form, solver, index, place, len(own), folds)
             trained.record(index, place, machine)
 
         at_once = 1 if solver.cache else self._at_once(solver.gram, len(rows))

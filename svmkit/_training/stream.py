@@ -79,7 +79,7 @@ class Stream:
             design.workers.check()
             rows = order[first : first + per_call]
             take_steps(
-                design.features,
+                design.held,
                 rows,
                 batch.owners,
                 own,

@@ -8,9 +8,10 @@ Documented = TypeVar("Documented")
 
 _PARTS = {
     "kernel": """\
-kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
-    A callable takes two collections of samples and returns their kernel matrix. It is asked
-    for blocks as they are needed, from one thread at a time.
+kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"}, Kernel or callable, default="rbf"
+    An object from ``svmkit.kernels`` has its own ``gamma``, ``degree`` and ``coef0``. A callable
+    takes two collections of samples and returns their kernel matrix. It is asked for blocks as
+    they are needed, from one thread at a time.
 degree : int, default=3
     Degree of the "poly" kernel.
 gamma : {"scale", "auto"} or float, default="scale"
@@ -19,6 +20,13 @@ gamma : {"scale", "auto"} or float, default="scale"
     ``1 / n_features``.
 coef0 : float, default=0.0
     Constant term of the "poly" and "sigmoid" kernels.""",
+    "gamma": """\
+gamma : float or "scale", default=None
+    None is ``1 / n_features``, counting the chosen columns. "scale" divides that by the variance
+    of an estimator's training data.""",
+    "columns": """\
+columns : list of int or str, slice or mask, default=None
+    The features that this kernel sees; None is all. Names need a data frame.""",
     "solver": """\
 tol : float, default=1e-3
     The largest KKT violation that the returned model may have, measured in float64.
@@ -44,8 +52,8 @@ scoring : str or callable, default=None
     As in ``GridSearchCV``, with one metric. None is the estimator's ``score``.
 preprocessor : transformer, default=None
     Fitted on each fold's training rows, and then on all rows as part of the final model.
-kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
-    The kernel.
+kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"}, Kernel or callable, default="rbf"
+    The kernel. If an object from ``svmkit.kernels`` has a ``gamma``, that is searched.
 degree : int, default=3
     Degree of the "poly" kernel.
 coef0 : float, default=0.0
@@ -105,6 +113,46 @@ break_ties : bool, default=False
     Break ties in the "ovo" votes by the summed margins, not in favour of the first class.
 random_state : int or RandomState, default=None
     Assigns rows to folds when ``probability=True``. Nothing else is random.""",
+    "approximation": """\
+method : {"nystroem", "fourier"}, default="nystroem"
+    "nystroem" expands the model in a sample of the training rows, and takes any kernel.
+    "fourier" expands it in random waves, and needs the RBF kernel.
+n_components : int, default=500
+    The number of those rows or waves. More come closer to the exact machine; time grows with
+    their square.
+tol : float, default=1e-4
+    The largest duality gap of the linear problem, as a share of its objective.
+max_iter : int, default=1000
+    The most Newton steps and passes over the data, together, for each machine.
+cache_size : float, default=1000
+    Megabytes for the rows' features, which take 4 * n_samples * n_components bytes. If they do
+    not fit, each pass makes them again in blocks.""",
+    "approximation_attributes": """\
+components_ : {ndarray, sparse matrix} of shape (n_components, n_features)
+    The sampled rows, or the waves' frequencies. For a precomputed kernel, the rows' places.
+dual_coef_ : ndarray of shape (n_machines, n_components)
+    Each machine's coefficient for each of them.
+intercept_ : ndarray of shape (n_machines,)
+    Each machine's constant term.""",
+    "relevance": """\
+tol : float, default=1e-2
+    The fit ends when no basis function can raise the log marginal likelihood by more.
+max_iter : int, default=100000
+    The most changes of a basis function, for each machine.
+cache_size : float, default=1000
+    Megabytes for the kernel matrix, which takes 8 * n_samples^2 bytes. If it does not fit, each
+    round computes it again in blocks.""",
+    "relevance_attributes": """\
+relevance_ : ndarray of shape (n_relevance,)
+    The rows of the training data that are relevance vectors.
+relevance_vectors_ : {ndarray, sparse matrix} of shape (n_relevance, n_features)
+    Those rows. For a precomputed kernel, their places.
+dual_coef_ : ndarray of shape (n_machines, n_relevance)
+    Their coefficients: the posterior's mean.
+intercept_ : ndarray of shape (n_machines,)
+    Each machine's constant term.
+n_iter_ : int
+    The most steps that a machine took.""",
     "linear": """\
 fit_intercept : bool, default=True
     Whether the model has a constant term.
@@ -138,7 +186,7 @@ probA_, probB_ : ndarray of shape (n_machines,)
 support_ : ndarray of shape (n_SV,)
     The rows of the training data that are support vectors; for a classifier, by class.
 support_vectors_ : {ndarray, sparse matrix} of shape (n_SV, n_features)
-    Those rows. Empty for a precomputed or callable kernel.
+    Those rows. Empty unless the kernel reads rows of numbers.
 n_support_ : ndarray of shape (n_classes,) or (1,)
     The number of support vectors.
 dual_coef_ : {ndarray, sparse matrix} of shape (n_lines, n_SV)

@@ -1,0 +1,130 @@
+"""What every estimator with a kernel shares: the data that it takes, and the kernel it fixes."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import Tags, check_consistent_length, get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from svmkit import _validation as rules
+from svmkit._estimators.lifecycle import users_sparse
+from svmkit._estimators.predicting import MarginEstimator
+from svmkit._gram import specs
+from svmkit._gram.layout import densified_if_cheap
+from svmkit._gram.specs import Kernel
+from svmkit._gram.supplied import as_collection, count, take
+from svmkit._model.expansion import Expansion
+from svmkit._model.predictor import KernelPredictor, Predictor
+from svmkit._threads import Workers
+from svmkit._typing import Floats, Indices
+from svmkit.kernels._algebra import Kernel as KernelObject
+from svmkit.kernels._algebra import Sample
+
+
+class KernelModel(MarginEstimator):
+    """A subclass's fit stores its kernel in `_kernel`, and it predicts from its `_expansion`."""
+
+    _rules: ClassVar = {
+        **rules.COMMON_RULES,
+        **rules.KERNEL_RULES,
+        "kernel": rules.one_of("linear", "poly", "rbf", "sigmoid", "precomputed")
+        | rules.Rule(
+            lambda kernel: callable(kernel) and not isinstance(kernel, type),
+            "a kernel object such as RBF(), or a function",
+        ),
+        "cache_size": rules.POSITIVE,
+    }
+    _kernel: dict[str, Any]
+    kernel: Any
+    degree: int
+    gamma: Any
+    coef0: float
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags
+
+    def _reads_objects(self) -> bool:
+        kernel = self.kernel
+        return kernel._reads_text() if isinstance(kernel, KernelObject) else callable(kernel)
+
+    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Floats]:
+        target = get_tags(self).target_tags
+        if self._reads_objects():
+            if target.required:
+                y = validate_data(self, y=y, multi_output=target.multi_output)
+            self.__dict__.pop("n_features_in_", None)  # objects need not have features
+            X = self._validate(as_collection(X), skip_check_array=True)
+            if not hasattr(X, "shape"):  # the length of a list's first sample is no rule for others
+                self.__dict__.pop("n_features_in_", None)
+            if not count(X):
+                raise ValueError("X is empty: there is nothing to fit.")
+            check_consistent_length(X, y)
+        elif self.kernel == "precomputed" and sparse.issparse(X):
+            raise TypeError("Sparse precomputed kernels are not supported; pass X.toarray().")
+        elif y is None:
+            X = self._validate(X, None, order="C")
+        else:
+            X, y = self._validate(X, y, order="C", multi_output=target.multi_output)
+        if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
+            raise ValueError(f"A precomputed kernel matrix must be square, but X is {X.shape}.")
+        return X, y, rules.checked_sample_weight(sample_weight, count(X))
+
+    def _resolved_kernel(self, X: Any, counts: Floats) -> Kernel:
+        """Return the kernel for checked rows that each count so many times."""
+        if isinstance(self.kernel, KernelObject):
+            if self.gamma not in ("scale", None):
+                warnings.warn(
+                    "gamma has no effect on a kernel object. Set kernel__gamma.", stacklevel=2
+                )
+            names = getattr(self, "feature_names_in_", None)
+            return self.kernel._resolved(Sample(X, names, counts))
+        if self.kernel == "precomputed" or callable(self.kernel):
+            return self.kernel
+        return specs.vector_kernel(self.kernel, self.gamma, self.degree, self.coef0, X, counts)
+
+    def _fix_kernel(self, X: Any, counts: Floats) -> tuple[Kernel, Any]:
+        """Resolve and store the kernel. Return it, with X in the form that is quickest to read."""
+        X = X if self._reads_objects() else densified_if_cheap(X)
+        kernel = self._resolved_kernel(X, counts)
+        self._kernel = specs.stored(kernel)
+        return kernel, X
+
+    def _fitted_kernel(self) -> Kernel:
+        return specs.restored(self._kernel)
+
+    def _copy_of_rows(self, X: Any, rows: Indices) -> Any:
+        """Return these training rows as a basis: for a precomputed kernel, their places."""
+        if self.kernel == "precomputed":
+            return rows.astype(np.intp)
+        if self._reads_objects():
+            return copy.deepcopy(take(X, rows))
+        if sparse.issparse(X):
+            return users_sparse(X[rows].astype(np.float64, copy=False))
+        return X.take(rows, axis=0).astype(np.float64, copy=False)
+
+    def _expansion(self) -> Expansion:
+        raise NotImplementedError
+
+    def _checked(self, model: Expansion) -> Expansion:
+        """The compiled loops trust a model's sizes, and a loaded or edited one may break them."""
+        if not model.is_consistent(getattr(self, "n_features_in_", 0)):
+            raise ValueError(f"The fitted attributes of this {type(self).__name__} do not agree.")
+        return model
+
+    def _new_rows(self, X: Any) -> Any:
+        check_is_fitted(self)
+        kernel = self._fitted_kernel()
+        if specs.reads_objects(kernel):
+            return self._validate(as_collection(X), skip_check_array=True, reset=False)
+        return self._validate(X, reset=False, accept_sparse=kernel != "precomputed" and "csr")
+
+    def _predictor(self, X: Any, workers: Workers) -> Predictor:
+        return KernelPredictor(self._expansion(), workers)
