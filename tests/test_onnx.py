@@ -1,0 +1,140 @@
+"""Exported models, run in onnxruntime."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from skl2onnx import to_onnx
+from sklearn.base import is_regressor
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import BaggingRegressor
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from truth import ESTIMATORS, KERNELS, data_for, noisy
+
+import svmkit.onnx
+from svmkit import SVC, SVR
+
+NEW = noisy(300, seed=1)[0]
+METHODS = {"probabilities": "predict_proba", "scores": "decision_function"}
+
+
+def run(exported, feed):
+    onnx.checker.check_model(exported, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(exported.SerializeToString(), options)
+    names = [output.name for output in session.get_outputs()]
+    return dict(zip(names, session.run(None, feed), strict=True))
+
+
+def assert_matches(model, X, tolerance=1e-9, **options):
+    outputs = run(to_onnx(model, X[:1], **options), {"X": X})
+    if is_regressor(model):
+        assert_allclose(outputs["variable"], model.predict(X)[:, None], atol=tolerance)
+        return
+    assert list(outputs) == ["label", *(name for name in METHODS if hasattr(model, METHODS[name]))]
+    assert outputs.pop("label").tolist() == model.predict(X).tolist()
+    for name, values in outputs.items():
+        expected = getattr(model, METHODS[name])(X)
+        assert (values.dtype, values.shape) == (X.dtype, expected.shape)
+        assert_allclose(values, expected, atol=tolerance)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_a_pipeline_with_a_scaler(estimator, kernel):
+    X, y = data_for(estimator, 80, classes=3, noise=0.1)
+    model = make_pipeline(StandardScaler(), estimator(kernel=kernel, coef0=0.3, gamma=0.1))
+    assert_matches(model.fit(X, y), NEW)
+    assert_matches(model, NEW.astype(np.float32), tolerance=1e-4)
+
+
+@pytest.mark.parametrize("probability", [False, True])
+@pytest.mark.parametrize("scheme", ["ovo", "ovr", "dag", "ovo_margin"])
+@pytest.mark.parametrize(("classes", "weightless"), [(2, []), (6, []), (5, [0, 3]), (3, [1])])
+def test_schemes(classes, weightless, scheme, probability):
+    # Labels that are noise make for tied votes, and clusters for probabilities that differ.
+    X, y = noisy(60, classes=classes)[:2] if probability else (NEW[:60], np.arange(60) % classes)
+    model = SVC(multi_class=scheme, probability=probability, random_state=0)
+    assert_matches(model.fit(X, y, ~np.isin(y, weightless)), NEW)
+
+
+@pytest.mark.parametrize("options", [{"break_ties": True}, {"decision_function_shape": "ovo"}])
+def test_ties_and_pairs(options):
+    assert_matches(SVC(**options).fit(NEW[:60], np.arange(60) % 6), NEW)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize(
+    "model",
+    [
+        svmkit.LinearSVC(),
+        svmkit.LinearSVC(fit_intercept=False),
+        svmkit.LinearSVR(),
+        svmkit.OnlineSVC(random_state=0),
+        svmkit.SVCCV(Cs=[1], gammas=[0.5], preprocessor=MinMaxScaler()),
+        svmkit.SVRCV(Cs=[1], gammas=[0.5]),
+        GridSearchCV(SVC(), {"C": [1]}, cv=2),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_linear_models_and_searches(model, classes):
+    assert_matches(model.fit(*noisy(80, classes=classes)[:2]), NEW)
+
+
+@pytest.mark.parametrize(
+    "labels", [["ü", "a b\n", "1"], [-5, 2**40, 0], [2.0, 1.0, 7.0], [True, False, True]]
+)
+def test_labels(labels):
+    X, y, _ = noisy(60, classes=3)
+    assert_matches(SVC().fit(X, np.array(labels)[y]), NEW)
+
+
+def test_sparse_precomputed_offset_and_empty_models():
+    X, y, signal = noisy(60, classes=3)
+    for kernel in ("linear", "rbf"):
+        assert_matches(SVC(kernel=kernel).fit(sparse.csr_array(X), y), NEW)
+    assert_matches(SVC(kernel="precomputed").fit(X @ X.T, y), NEW @ X.T)
+    assert_matches(SVC().fit(X + 1e7, y), NEW + 1e7)
+    assert_matches(SVR(epsilon=100).fit(X, signal), NEW)
+
+
+def test_the_least_opset():
+    model = SVC(probability=True, multi_class="dag").fit(*noisy(60, classes=3)[:2])
+    assert_matches(model, NEW, target_opset=13)
+    with pytest.raises(ValueError, match="target_opset of at least 13"):
+        to_onnx(model, NEW, target_opset=12)
+
+
+def test_data_frames():
+    X, y, _ = noisy(60)
+    frame = pd.DataFrame(X, columns=["a", "b", "c"])
+    feed = {name: frame[[name]].to_numpy() for name in frame}
+    scaler = make_column_transformer((StandardScaler(), ["c"]), (MinMaxScaler(), ["a"]))
+    for model in (SVC().fit(frame, y), make_pipeline(scaler, SVC()).fit(frame, y)):
+        outputs = run(to_onnx(model, frame[["b", "c", "a"]]), feed)
+        assert_array_equal(outputs["label"], model.predict(frame))
+        assert_allclose(outputs["scores"], model.decision_function(frame), atol=1e-9)
+
+
+def test_refusals():
+    X, y, _ = noisy(40)
+    with pytest.raises(NotFittedError):
+        to_onnx(SVC(), X)
+    with pytest.raises(ValueError, match=r"SVC cannot be exported to ONNX: its kernel .*inner"):
+        to_onnx(SVC(kernel=np.inner).fit(X, y), X)
+    with pytest.raises(ValueError, match="takes 3 columns, not 2"):
+        to_onnx(SVC().fit(X, y), X[:, :2])
+    with pytest.raises(ValueError, match=r"SVR .* inside an estimator"):
+        to_onnx(BaggingRegressor(SVR(), 2).fit(X, y), X)
+    with pytest.raises(NameError, match="raw_scores"):
+        to_onnx(SVC().fit(X, y), X, options={"raw_scores": True})
+    wide = sparse.csr_array((X[:, 0], np.arange(40), np.arange(41)), shape=(40, 10**8))
+    with pytest.raises(ValueError, match="2 GB"):
+        to_onnx(SVC().fit(wide, y), np.broadcast_to(0.0, (1, 10**8)))
