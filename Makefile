@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := pyproject.toml setup.py $(shell find svmkit -name '*.pyx' -o -name '*.px[di]')
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint package benchmark
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -15,6 +15,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	PATH="$(BIN):$$PATH" cython-lint $(filter svmkit/%,$(SOURCES))
 	$(BIN)/mypy
+
+package:
+	PYTHON=$(PYTHON) .ci/package
 
 benchmark: .venv/installed
 	$(BIN)/python benchmarks/race.py

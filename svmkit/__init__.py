@@ -21,6 +21,10 @@ _HOMES = {
     "Diagnosis": "_diagnosis.report",
     "Finding": "_diagnosis.report",
     "diagnose": "_diagnosis.report",
+    "from_sklearn": "_interchange.scikit_learn",
+    "load_libsvm_model": "_interchange.libsvm_reader",
+    "save_libsvm_model": "_interchange.libsvm_writer",
+    "show_versions": "_versions",
 }
 __all__ = list(_HOMES)
 

@@ -10,7 +10,11 @@ from svmkit._estimators.online import OnlineSVC as OnlineSVC
 from svmkit._estimators.single_machine import SVR as SVR
 from svmkit._estimators.single_machine import NuSVR as NuSVR
 from svmkit._estimators.single_machine import OneClassSVM as OneClassSVM
+from svmkit._interchange.libsvm_reader import load_libsvm_model as load_libsvm_model
+from svmkit._interchange.libsvm_writer import save_libsvm_model as save_libsvm_model
+from svmkit._interchange.scikit_learn import from_sklearn as from_sklearn
 from svmkit._search.estimators import SVCCV as SVCCV
 from svmkit._search.estimators import SVRCV as SVRCV
+from svmkit._versions import show_versions as show_versions
 
 __version__: str

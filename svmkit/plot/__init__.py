@@ -1,9 +1,9 @@
 """Pictures of margins, searches and kernels. Needs matplotlib, from the extra ``plot``."""
 
-from importlib.util import find_spec
+from svmkit._extras import needs_extra
 
-if find_spec("matplotlib") is None:
-    raise ImportError("svmkit.plot needs matplotlib. Install it with: pip install matplotlib")
+with needs_extra("plot"):
+    import matplotlib  # noqa: F401
 
 from svmkit.plot._kernel import KernelDisplay
 from svmkit.plot._margin import MarginDisplay
