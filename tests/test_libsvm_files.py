@@ -13,6 +13,7 @@ from libsvm.svm import gen_svm_nodearray, libsvm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
+from threadpoolctl import threadpool_limits
 from truth import CLASSIFIERS, ESTIMATORS, KERNELS, data_for, noisy, output
 
 from svmkit import SVC, SVR, LinearSVC, NuSVC, NuSVR, OneClassSVM
@@ -41,6 +42,13 @@ SV
 -0.25 0 1:-1 2:1e-1 3:1
 -0.5 -1 3:2
 """
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_libsvm_thread():
+    """LIBSVM starts its threads for every row, which takes minutes when a core is busy."""
+    with threadpool_limits(1, "openmp"):
+        yield
 
 
 @pytest.fixture
