@@ -19,7 +19,7 @@ _HOMES = {
     "SVCCV": "_search.estimators",
     "SVRCV": "_search.estimators",
     "Diagnosis": "_diagnosis.report",
-    "Finding": "_diagnosis.report",
+    "Finding": "_diagnosis.findings",
     "diagnose": "_diagnosis.report",
     "from_sklearn": "_interchange.scikit_learn",
     "load_libsvm_model": "_interchange.libsvm_reader",

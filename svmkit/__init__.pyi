@@ -1,5 +1,5 @@
+from svmkit._diagnosis.findings import Finding as Finding
 from svmkit._diagnosis.report import Diagnosis as Diagnosis
-from svmkit._diagnosis.report import Finding as Finding
 from svmkit._diagnosis.report import diagnose as diagnose
 from svmkit._estimators.classifiers import SVC as SVC
 from svmkit._estimators.classifiers import NuSVC as NuSVC
