@@ -1,12 +1,17 @@
 from svmkit._diagnosis.findings import Finding as Finding
 from svmkit._diagnosis.report import Diagnosis as Diagnosis
 from svmkit._diagnosis.report import diagnose as diagnose
+from svmkit._estimators.approximate import ApproximateSVC as ApproximateSVC
+from svmkit._estimators.approximate import ApproximateSVR as ApproximateSVR
 from svmkit._estimators.classifiers import SVC as SVC
 from svmkit._estimators.classifiers import NuSVC as NuSVC
 from svmkit._estimators.linear import LinearSVC as LinearSVC
 from svmkit._estimators.linear import LinearSVR as LinearSVR
 from svmkit._estimators.linear import l1_min_c as l1_min_c
 from svmkit._estimators.online import OnlineSVC as OnlineSVC
+from svmkit._estimators.relevance import RVC as RVC
+from svmkit._estimators.relevance import RVR as RVR
+from svmkit._estimators.ridge import KernelRidge as KernelRidge
 from svmkit._estimators.single_machine import SVR as SVR
 from svmkit._estimators.single_machine import NuSVR as NuSVR
 from svmkit._estimators.single_machine import OneClassSVM as OneClassSVM

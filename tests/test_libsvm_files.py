@@ -137,6 +137,16 @@ def test_each_pair_keeps_its_values_when_labels_are_sorted(kernel, path):
     assert_array_equal(again, values)
 
 
+def test_tied_votes_follow_the_files_labels_until_a_new_fit(path):
+    X, y = NEW[:60], np.tile(LABELS, 12)
+    train(path, as_nodes(X), y, "")
+    model = load(path)
+    assert_agrees(model, path, NEW, as_nodes(NEW))
+    labels = model.predict(NEW)
+    assert (model.fit(X, y).predict(NEW) != labels).any()
+    assert vars(model).keys() == vars(SVC().fit(X, y)).keys()
+
+
 @pytest.mark.parametrize("writer", ["libsvm", "svmkit"])
 @pytest.mark.parametrize(("classes", "tolerance"), [(2, 1e-7), (5, 2e-3)])
 def test_probabilities(classes, tolerance, writer, path):
@@ -165,6 +175,7 @@ def test_noise_models_are_kept(svm_type, key, attribute, path):
     model, written = load(path), entry()
     save(model, path)
     assert getattr(model, attribute).tolist() == written == entry()
+    assert not hasattr(model.fit(X, y), attribute)
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)

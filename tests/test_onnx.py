@@ -1,5 +1,7 @@
 """Exported models, run in onnxruntime."""
 
+import re
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -19,6 +21,7 @@ from truth import ESTIMATORS, KERNELS, data_for, noisy
 
 import svmkit.onnx
 from svmkit import SVC, SVR
+from svmkit.kernels import RBF, Laplacian, Linear
 
 NEW = noisy(300, seed=1)[0]
 METHODS = {"probabilities": "predict_proba", "scores": "decision_function"}
@@ -105,6 +108,13 @@ def test_sparse_precomputed_offset_and_empty_models():
     assert_matches(SVR(epsilon=100).fit(X, signal), NEW)
 
 
+def test_a_libsvm_file_keeps_its_order_of_tied_votes(tmp_path):
+    path = tmp_path / "some.model"
+    svmkit.save_libsvm_model(SVC().fit(NEW[:60], np.arange(60) % 6), path)
+    path.write_text(path.read_text().replace("label 0 1 2 3 4 5", "label 3 5 0 4 2 1"))
+    assert_matches(svmkit.load_libsvm_model(path), NEW)
+
+
 def test_the_least_opset():
     model = SVC(probability=True, multi_class="dag").fit(*noisy(60, classes=3)[:2])
     assert_matches(model, NEW, target_opset=13)
@@ -138,3 +148,19 @@ def test_refusals():
     wide = sparse.csr_array((X[:, 0], np.arange(40), np.arange(41)), shape=(40, 10**8))
     with pytest.raises(ValueError, match="2 GB"):
         to_onnx(SVC().fit(wide, y), np.broadcast_to(0.0, (1, 10**8)))
+
+
+def test_kernel_objects(tmp_path):
+    X, y, _ = noisy(40)
+    model = SVC(kernel=RBF()).fit(X, y)
+    assert_matches(model, NEW)
+    svmkit.save_libsvm_model(model, tmp_path / "some.model")
+    assert_array_equal(
+        svmkit.load_libsvm_model(tmp_path / "some.model").predict(X), model.predict(X)
+    )
+    for kernel in (Laplacian(), RBF() + Linear(), RBF(columns=[0])):
+        model = SVC(kernel=kernel).fit(X, y)
+        with pytest.raises(ValueError, match=re.escape(repr(kernel))):
+            to_onnx(model, X)
+        with pytest.raises(ValueError, match=re.escape(repr(kernel))):
+            svmkit.save_libsvm_model(model, tmp_path / "some.model")

@@ -65,7 +65,7 @@ class SchemeClassifier(ClassifierMixin, MarginEstimator):
         self.probA_, self.probB_ = slope.copy(), self._sign() * bias
 
     def _scheme(self) -> Scheme:
-        return Scheme(self._multi_class, self._present)
+        return Scheme(self._multi_class, self._present, getattr(self, "_label_order", None))
 
     def _sign(self) -> float:
         """LIBSVM's sigmoid for two classes is for the first, and our machine for the second."""

@@ -61,6 +61,8 @@ class KernelEstimator(KernelModel):
         return coef
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Warning | None:
+        for name in ("_label_order", "laplace_scale_", "prob_density_marks_"):
+            self.__dict__.pop(name, None)  # these come from a LIBSVM file, not from a fit
         return self._fit_checked(*self._training_data(X, y, sample_weight), progress)
 
     def _fit_checked(

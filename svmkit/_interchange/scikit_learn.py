@@ -15,11 +15,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmkit import _validation as rules
 from svmkit._estimators.classifiers import SVC, NuSVC
-from svmkit._estimators.kernel_base import KernelEstimator, as_collection
+from svmkit._estimators.kernel_base import KernelEstimator
 from svmkit._estimators.lifecycle import FORMAT_VERSION
 from svmkit._estimators.linear import LinearSVC, LinearSVR
 from svmkit._estimators.single_machine import SVR, NuSVR, OneClassSVM
-from svmkit._gram.supplied import count, take
+from svmkit._gram.supplied import as_collection, count, take
 from svmkit._gram.vector import VectorKernel
 from svmkit._interchange.machines import fit_to_machines, read_machines
 from svmkit._typing import Floats

@@ -40,6 +40,7 @@ class Scheme:
 
     name: str
     present: Mask
+    tie_order: Indices | None = None  # tied votes go to the first of these; by default, ascending
 
     @property
     def n_classes(self) -> int:
@@ -88,7 +89,8 @@ class Scheme:
         if self.name == "dag":
             return self.walk(margins)
         if self.name == "ovo" and not break_ties:
-            return self._per_class(margins > 0, margins <= 0).argmax(axis=0)
+            votes, order = self._per_class(margins > 0, margins <= 0), self.tie_order
+            return votes.argmax(axis=0) if order is None else order[votes[order].argmax(axis=0)]
         return self.scores(margins).argmax(axis=0)
 
     def is_sure(self, margins: Floats, slack: Floats, break_ties: bool) -> Mask:
