@@ -153,6 +153,23 @@ intercept_ : ndarray of shape (n_machines,)
     Each machine's constant term.
 n_iter_ : int
     The most steps that a machine took.""",
+    "cluster": """\
+X is a Dask array or data frame. y and the weights, as Dask collections or in memory, come to the
+driver.
+
+Parameters
+----------
+client : distributed.Client, default=None
+    The cluster. None is the current client. Clones share it, and pickles leave it out.
+**parameters
+    Those of the local estimator. ``n_jobs`` is for the driver; a worker uses its own threads.
+
+Attributes
+----------
+traffic_ : dict
+    The fit's "rounds" of questions to the workers, their "bytes", and the "seconds_waited" for
+    answers, summed over the driver's threads, beside its "seconds". The other attributes are
+    the local estimator's.""",
     "linear": """\
 fit_intercept : bool, default=True
     Whether the model has a constant term.

@@ -23,7 +23,7 @@ LAYERS = [
     "_model",
     "_training",
     "_estimators",
-    "_search _diagnosis _interchange _cluster",
+    "_search _diagnosis _interchange",
     "plot onnx dask _versions __init__",
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}

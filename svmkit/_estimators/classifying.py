@@ -28,7 +28,7 @@ SCHEME_RULES = {
 _NO_PAIRS = "multi_class='ovr' has no pairs of classes, so decision_function_shape must be 'ovr'."
 
 
-def _offers_probabilities(estimator: SchemeClassifier) -> bool:
+def offers_probabilities(estimator: SchemeClassifier) -> bool:
     if estimator._wants_probabilities() or len(getattr(estimator, "probA_", ())):
         return True
     raise AttributeError("predict_proba is not available when probability=False")
@@ -124,7 +124,7 @@ class SchemeClassifier(ClassifierMixin, MarginEstimator):
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         return self.classes_.take(self._class_indices(self._new_rows(X)))
 
-    @available_if(_offers_probabilities)
+    @available_if(offers_probabilities)
     def predict_proba(self, X: Any) -> Floats:
         """Return each class's probability. Needs ``probability=True``.
 
@@ -143,7 +143,7 @@ class SchemeClassifier(ClassifierMixin, MarginEstimator):
             raise NotFittedError("predict_proba needs a fit with probability=True")
         return self._evaluate(X, self._probabilities)
 
-    @available_if(_offers_probabilities)
+    @available_if(offers_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:
         """Return the logarithm of ``predict_proba``.
 

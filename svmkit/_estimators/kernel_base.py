@@ -12,7 +12,6 @@ from svmkit import _validation as rules
 from svmkit._estimators.kernel_model import KernelModel
 from svmkit._estimators.lifecycle import users_sparse
 from svmkit._gram.base import Gram
-from svmkit._gram.binding import training_gram
 from svmkit._gram.layout import Layout
 from svmkit._gram.specs import Kernel, reads_objects, stored
 from svmkit._model.expansion import Expansion
@@ -81,14 +80,13 @@ class KernelEstimator(KernelModel):
         shared: Shared | None,
     ) -> Runner:
         """Bind the kernel. `counts` are the sample weights, `weights` include the classes'."""
-        cache_bytes, rows = int(self.cache_size * 2**20), np.flatnonzero(weights)
+        cache_bytes = int(self.cache_size * 2**20)
         settings = Settings(float(self.tol), self.shrinking, cache_bytes, int(self.max_iter))
         if shared:
             self._kernel = stored(shared.kernel)
             settings = settings._replace(reports_gap=False, keeps_lines=shared.keeps_lines)
             return Runner(shared.gram, settings, progress, weights, path=shared.path)
-        kernel, X = self._fix_kernel(X, counts * (weights > 0))
-        gram = training_gram(kernel, X, rows, progress.workers, form.is_balanced)
+        gram = self._training_gram(X, counts * (weights > 0), form.is_balanced, progress)
         return Runner(gram, settings, progress, weights, guess=self._guess(len(weights)))
 
     def _guess(self, n_rows: int) -> Floats | None:

@@ -15,12 +15,15 @@ from svmkit import _validation as rules
 from svmkit._estimators.lifecycle import users_sparse
 from svmkit._estimators.predicting import MarginEstimator
 from svmkit._gram import specs
+from svmkit._gram.base import Gram
+from svmkit._gram.binding import training_gram
 from svmkit._gram.layout import densified_if_cheap
 from svmkit._gram.specs import Kernel
 from svmkit._gram.supplied import as_collection, count, take
 from svmkit._model.expansion import Expansion
 from svmkit._model.predictor import KernelPredictor, Predictor
 from svmkit._threads import Workers
+from svmkit._training.progress import Progress
 from svmkit._typing import Floats, Indices
 from svmkit.kernels._algebra import Kernel as KernelObject
 from svmkit.kernels._algebra import Sample
@@ -96,6 +99,11 @@ class KernelModel(MarginEstimator):
         kernel = self._resolved_kernel(X, counts)
         self._kernel = specs.stored(kernel)
         return kernel, X
+
+    def _training_gram(self, X: Any, counts: Floats, balanced: bool, progress: Progress) -> Gram:
+        """Fix the kernel, and return its matrix on the rows that count. See `training_gram`."""
+        kernel, X = self._fix_kernel(X, counts)
+        return training_gram(kernel, X, np.flatnonzero(counts), progress.workers, balanced)
 
     def _fitted_kernel(self) -> Kernel:
         return specs.restored(self._kernel)

@@ -15,8 +15,6 @@ from svmkit._bayes.likelihoods import Bernoulli, Gaussian
 from svmkit._bayes.solver import Relevance, SparseBayes
 from svmkit._docs import with_shared_docs
 from svmkit._estimators.kernel_model import KernelModel
-from svmkit._gram.base import Gram
-from svmkit._gram.binding import training_gram
 from svmkit._model.expansion import Expansion
 from svmkit._model.predictor import KernelPredictor
 from svmkit._model.schemes import Scheme
@@ -43,10 +41,6 @@ class RelevanceMachine(KernelModel):
     tol: float
     max_iter: int
     cache_size: float
-
-    def _gram(self, X: Any, counts: Floats, progress: Progress) -> Gram:
-        kernel, X = self._fix_kernel(X, counts)
-        return training_gram(kernel, X, np.flatnonzero(counts), progress.workers, balanced=False)
 
     def _publish(self, X: Any, machines: list[Relevance]) -> Warning | None:
         self.relevance_ = np.unique(np.concatenate([machine.rows for machine in machines]))
@@ -116,7 +110,8 @@ class RVR(RegressorMixin, RelevanceMachine):
         y, weights = rules.checked_targets(y)[rows], _as_counts(counts)[rows]
         level = y[0] + np.average(y - y[0], weights=weights)
         unit = math.sqrt(np.average((y - level) ** 2, weights=weights)) or 1.0
-        likelihood, gram = Gaussian((y - level) / unit, weights), self._gram(X, counts, progress)
+        likelihood = Gaussian((y - level) / unit, weights)
+        gram = self._training_gram(X, counts, False, progress)
         solver = SparseBayes(gram, rows, likelihood, self.cache_size * 2**20, self.tol)
         machine = solver.solve(self.max_iter, progress.task())
         warning = self._publish(X, [machine])
@@ -217,7 +212,7 @@ class RVC(ClassifierMixin, RelevanceMachine):
         self._multi_class, self._present = self.multi_class, labels.totals > 0
         scheme, members = Scheme(self._multi_class, self._present), labels.members()
         limits.check_machines_fit(scheme, len(y), min(len(y), 10 * scheme.n_classes), lines=0)
-        gram = self._gram(X, counts * (labels.weights > 0), progress)
+        gram = self._training_gram(X, counts * (labels.weights > 0), False, progress)
         tasks, budget = BinaryTasks(scheme, members), self.cache_size * 2**20
         progress.n_tasks = len(tasks)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -104,6 +105,12 @@ class Basis:
         if isinstance(kernel, tuple):
             vectors = densified_if_cheap(vectors) if isinstance(kernel, VectorKernel) else vectors
             self._prepared = _Prepared(kernel, vectors, self.sources)
+
+    def on(self, workers: Workers) -> Basis:
+        """Return the same prepared rows, for the threads of another call."""
+        other = copy.copy(self)
+        other.workers = workers
+        return other
 
     def against(self, X: Any) -> Gram:
         """Return the kernel matrix with X as targets and this basis as sources."""

@@ -12,7 +12,7 @@ from svmkit._estimators.classifiers import KernelClassifier
 from svmkit._estimators.kernel_base import KernelEstimator
 from svmkit._estimators.lifecycle import FORMAT_VERSION, users_sparse
 from svmkit._estimators.single_machine import OneClassSVM
-from svmkit._gram.binding import Kernel
+from svmkit._gram.specs import Kernel, stored
 from svmkit._gram.vector import VectorKernel
 from svmkit._model.expansion import Expansion
 from svmkit._model.schemes import pair_index
@@ -79,7 +79,7 @@ def fit_to_machines(
     """Give a new estimator the state of a fit on data of this shape. It keeps the `vectors`."""
     kernel, sign = machines.kernel, estimator_sign(machines.n_support)
     n_machines = len(machines.intercept)
-    model._kernel = kernel._asdict() if isinstance(kernel, VectorKernel) else {"name": kernel}
+    model._kernel = stored(kernel)
     model.support_ = machines.support.astype(np.int32)
     model.n_support_ = machines.n_support.astype(np.int32)
     model.dual_coef_ = np.ascontiguousarray(sign * machines.coef)

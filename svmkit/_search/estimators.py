@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-import threading
 import warnings
-from collections.abc import Callable
 from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -13,7 +11,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
-from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_consistent_length, check_random_state, get_tags, indexable
@@ -31,7 +28,8 @@ from svmkit._gram.supplied import as_collection
 from svmkit._search import grid
 from svmkit._search.evaluation import Evaluator
 from svmkit._search.grid import Axis
-from svmkit._search.scoring import FoldModel, FoldSVC, FoldSVR
+from svmkit._search.scoring import FoldModel, FoldSVC, FoldSVR, make_score
+from svmkit._search.spread import SpreadEvaluator, is_on_cluster
 from svmkit._search.views import Fold, kernel_on, make_folds, preprocessed, with_params
 from svmkit._training.progress import Progress
 from svmkit._typing import Floats, Indices
@@ -121,8 +119,9 @@ class Search(Estimator):
         folds = make_folds(
             new_model(), self.preprocessor, X, y, weights, self._splits(X, y, groups)
         )
-        score = self._scorer(weights is not None)
-        evaluator = Evaluator(new_model, folds, score, may_calibrate, progress)
+        new_score = partial(make_score, self._final(), self.scoring, weights is not None)
+        kind = SpreadEvaluator if is_on_cluster() else Evaluator
+        evaluator = kind(new_model, folds, new_score, may_calibrate, progress)
         axes = self._axes(folds[0], y, weights)
         results = grid.search(axes, partial(evaluator, is_last=not any(a.ratio for a in axes)))
         best = results.best()
@@ -164,32 +163,6 @@ class Search(Estimator):
         if not splits or not all(len(train) and len(test) for train, test in splits):
             raise ValueError("cv must give at least one split, each with training and test rows.")
         return splits
-
-    def _scorer(self, is_weighted: bool) -> Callable[[Any, Any, Any, Floats], float]:
-        scorer = check_scoring(self._final(), self.scoring)
-        lock = threading.Lock()  # a user's scorer need not be safe in threads
-
-        def score(model: Any, X: Any, y: Any, weights: Floats) -> float:
-            if self.scoring is None and isinstance(model, FoldSVC):  # checks would double its time
-                return np.average(model.predict(X) == y, weights=weights)
-            with lock:
-                return call(model, X, y, weights)
-
-        def call(model: Any, X: Any, y: Any, weights: Floats) -> float:
-            nonlocal is_weighted
-            if is_weighted:
-                try:
-                    return scorer(model, X, y, sample_weight=weights)
-                except TypeError as error:
-                    if "sample_weight" not in str(error):
-                        raise
-                    warnings.warn(
-                        "The scorer takes no sample_weight: scores are unweighted.", stacklevel=2
-                    )
-                    is_weighted = False
-            return scorer(model, X, y)
-
-        return score
 
     def _axes(self, fold: Fold, y: np.ndarray, weights: Floats | None) -> list[Axis]:
         """Return the axes of C, epsilon and gamma."""
@@ -254,7 +227,8 @@ class Search(Estimator):
         float
             The score.
         """
-        return self._scorer(sample_weight is not None)(self._best(), X, y, sample_weight)
+        score = make_score(self._final(), self.scoring, sample_weight is not None)
+        return score(self._best(), X, y, sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

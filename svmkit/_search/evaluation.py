@@ -21,7 +21,7 @@ from svmkit._gram.base import Gram
 from svmkit._gram.specs import Kernel
 from svmkit._gram.supplied import take
 from svmkit._search.grid import Cell
-from svmkit._search.scoring import FoldModel, find_margins
+from svmkit._search.scoring import FoldModel, Score, find_margins
 from svmkit._search.views import Fold, Matrices, View, kernel_on, with_params
 from svmkit._solver.solver import working_bytes
 from svmkit._training.progress import Progress
@@ -41,16 +41,28 @@ class _Path:
     solutions: dict[int, Any] = field(default_factory=dict)
 
 
+def families(cells: list[Cell]) -> list[list[Cell]]:
+    """Return the cells that differ only in C, by rising C."""
+    by_rest: dict[Cell, list[Cell]] = defaultdict(list)
+    for cell in sorted(cells, key=lambda cell: cell.C):
+        by_rest[cell._replace(C=0)].append(cell)
+    # The middle gamma comes first: if time runs out, it is the best guess.
+    gammas = list(dict.fromkeys(cell.gamma for cell in cells))
+    gammas.insert(0, gammas.pop(len(gammas) // 2))
+    return sorted(by_rest.values(), key=lambda family: gammas.index(family[0].gamma))
+
+
 class Evaluator:
     def __init__(
         self,
         new_model: Callable[[], FoldModel],
         folds: list[Fold],
-        score: Callable[[Any, Any, Any, Floats], float],
+        new_score: Callable[[], Score],
         may_calibrate: bool,
         progress: Progress,
     ) -> None:
-        self.new_model, self.folds, self.score = new_model, folds, score
+        self.new_model, self.folds, self.new_score = new_model, folds, new_score
+        self.score = new_score()
         self.may_calibrate, self.progress = may_calibrate, progress
         self.errors: list[ValueError] = []
         self.warnings: list[Warning] = []
@@ -69,13 +81,17 @@ class Evaluator:
         results = {cell: np.full((3, len(self.folds)), np.nan) for cell in cells}
         share = self._share_left * (1 if is_last else 0.7)
         self._share_left -= share
-        for wave in self._waves(cells):
+        self._fill(results, share)
+        return {cell: lines for cell, lines in results.items() if not np.isnan(lines[1]).any()}
+
+    def _fill(self, results: dict[Cell, Floats], share: float) -> None:
+        """Fill in the results of these cells, which are this share of the whole search."""
+        for wave in self._waves(list(results)):
             # Whole paths keep their kernel lines. Against the clock it matters more that each cell
             # is finished on all folds before the next.
             steps = range(max(len(path.cells) for path in wave))
             for part in [steps[i : i + 1] for i in steps] if self._spare else [steps]:
                 self._advance(wave, part, results, share)
-        return {cell: lines for cell, lines in results.items() if not np.isnan(lines[1]).any()}
 
     def _advance(
         self, paths: list[_Path], steps: range, results: dict[Cell, Floats], share: float
@@ -116,16 +132,11 @@ class Evaluator:
     def _waves(self, cells: list[Cell]) -> Iterator[list[_Path]]:
         if self.ran_out_of_time:
             return
-        families: dict[Cell, list[Cell]] = defaultdict(list)
-        for cell in sorted(cells, key=lambda cell: cell.C):
-            families[cell._replace(C=0)].append(cell)
-        # The middle gamma comes first: if time runs out, it is the best guess.
-        gammas = list(dict.fromkeys(cell.gamma for cell in cells))
-        gammas.insert(0, gammas.pop(len(gammas) // 2))
-        ordered = sorted(families.values(), key=lambda family: gammas.index(family[0].gamma))
+        ordered = families(cells)
         if self._matrices is None:
             views, budget = {fold.view for fold in self.folds}, int(self._model.cache_size * 2**20)
-            self._matrices = Matrices(views, budget, len(gammas) > 1, self.progress.workers)
+            has_gammas = len({cell.gamma for cell in cells}) > 1
+            self._matrices = Matrices(views, budget, has_gammas, self.progress.workers)
             self._first_cell = ordered[0][0]
         wave: list[_Path] = []
         grams: dict[tuple[View, Any], Gram] = {}

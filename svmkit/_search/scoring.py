@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+import threading
+import warnings
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
+from sklearn.metrics import check_scoring
 
 from svmkit._estimators.classifiers import SVC
 from svmkit._estimators.kernel_base import KernelEstimator
@@ -17,6 +21,9 @@ from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices
 
 _MOST_MARGINS = 1 << 20
+
+#: Of a model, rows, their targets and their weights.
+Score: TypeAlias = Callable[[Any, Any, Any, Floats], float]
 
 
 class _KnownMargins(Predictor):
@@ -82,3 +89,30 @@ class FoldSVC(FoldModel, SVC):
 
 class FoldSVR(FoldModel, SVR):
     pass
+
+
+def make_score(estimator: Any, scoring: Any, is_weighted: bool) -> Score:
+    scorer = check_scoring(estimator, scoring)
+    lock = threading.Lock()  # a user's scorer need not be safe in threads
+
+    def score(model: Any, X: Any, y: Any, weights: Floats) -> float:
+        if scoring is None and isinstance(model, FoldSVC):  # checks would double its time
+            return np.average(model.predict(X) == y, weights=weights)
+        with lock:
+            return call(model, X, y, weights)
+
+    def call(model: Any, X: Any, y: Any, weights: Floats) -> float:
+        nonlocal is_weighted
+        if is_weighted:
+            try:
+                return scorer(model, X, y, sample_weight=weights)
+            except TypeError as error:
+                if "sample_weight" not in str(error):
+                    raise
+                warnings.warn(
+                    "The scorer takes no sample_weight: scores are unweighted.", stacklevel=2
+                )
+                is_weighted = False
+        return scorer(model, X, y)
+
+    return score

@@ -1,0 +1,239 @@
+"""SVC and SVR for Dask collections."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import dask
+import dask.array as da
+import numpy as np
+from distributed import Client, Future, get_client
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from svmkit import _validation as rules
+from svmkit._docs import with_shared_docs
+from svmkit._estimators import classifiers, single_machine
+from svmkit._estimators.classifying import offers_probabilities
+from svmkit._estimators.kernel_base import KernelEstimator
+from svmkit._gram.base import Gram
+from svmkit._gram.specs import Kernel, stored
+from svmkit._training.progress import Progress
+from svmkit._typing import Floats, Indices
+from svmkit.dask._gram import ClusterGram
+from svmkit.dask._rows import ClusterRows
+from svmkit.kernels import Kernel as KernelObject
+
+_CLIENT = rules.Rule(lambda value: isinstance(value, Client), "a distributed.Client") | rules.NONE
+
+
+def _blocks(X: Any) -> Any:
+    """Return a Dask collection as blocks of whole rows."""
+    if X.ndim != 2:
+        raise ValueError(f"X must have rows and columns, but has {X.ndim} dimensions.")
+    return X.rechunk({1: -1}) if isinstance(X, da.Array) and X.numblocks[1] > 1 else X
+
+
+def _without_rows(X: Any) -> Any:
+    """Return a stand-in with the columns of a Dask collection."""
+    if isinstance(X, da.Array):
+        return np.empty((0, X.shape[1]))
+    return X.dtypes.to_frame().T[:0]
+
+
+def _on_block(block: Any, model: Any, method: str, empty: np.ndarray) -> np.ndarray:
+    return getattr(model, method)(block) if block.shape[0] else empty
+
+
+class OnCluster(KernelEstimator):
+    _local: ClassVar[type[KernelEstimator]]
+    _metric: ClassVar[Callable[..., float]]
+    client: Client | None
+
+    def _connection(self) -> Client:
+        try:
+            client = self.client or get_client()
+        except ValueError:
+            raise ValueError(
+                "No Dask client is running. Start one first:\n\n"
+                "    from dask.distributed import Client; client = Client()"
+            ) from None
+        if client.status != "running":
+            raise ValueError(f"The Dask client is {client.status}.")
+        return client
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Warning | None:
+        if self.kernel == "precomputed" or (
+            isinstance(self.kernel, KernelObject) and self.kernel._reads_text()
+        ):
+            raise ValueError(f"On a cluster, the kernel must read numbers, unlike {self.kernel!r}.")
+        client, began = self._connection(), time.perf_counter()
+        with client.as_current(), ClusterRows(client, progress.workers) as rows:
+            chunks, y, sample_weight = self._computed(rows, X, y, sample_weight)
+            rows.deal(chunks)
+            if len(y) != rows.shape[0]:
+                raise ValueError(f"X has {rows.shape[0]} samples, but y has {len(y)}.")
+            counts = rules.checked_sample_weight(sample_weight, len(y))
+            warning = self._fit_checked(rows, y, counts, progress)
+        self.traffic_ = vars(rows.traffic) | {"seconds": time.perf_counter() - began}
+        return warning
+
+    def _computed(self, rows: ClusterRows, X: Any, *vectors: Any) -> tuple[list[Future], Any, Any]:
+        """Return X's chunks on the cluster, and the checked y and the weights on the driver."""
+        client = rows.client
+        if not dask.is_dask_collection(X):
+            X = dask.delayed(self._validate(X), traverse=False, pure=False)
+            parts, columns = [X], None
+        else:
+            parts, columns = list(np.ravel(_blocks(X).to_delayed())), _without_rows(X)
+        futures = client.compute([*parts, *(dask.delayed(vector) for vector in vectors)])
+        y, sample_weight = rows.results(futures[len(parts) :])
+        names = getattr(self, "feature_names_in_", None)
+        y = validate_data(self, y=y)  # which forgets the names
+        if columns is not None:
+            validate_data(self, columns, skip_check_array=True)
+        elif names is not None:
+            self.feature_names_in_ = names
+        return futures[: len(parts)], y, sample_weight
+
+    def _training_gram(self, X: Any, counts: Floats, balanced: bool, progress: Progress) -> Gram:
+        kernel: Kernel = self._resolved_kernel(X.stand_in(counts), np.ones(2))
+        self._kernel = stored(kernel)
+        return ClusterGram(kernel, X, np.flatnonzero(counts))
+
+    def _copy_of_rows(self, X: Any, rows: Indices) -> Any:
+        return super()._copy_of_rows(X.take(rows), np.arange(len(rows)))
+
+    def to_local(self) -> Any:
+        """Return a copy as the plain estimator, which needs no Dask to run or to unpickle.
+
+        Returns
+        -------
+        estimator
+            A ``svmkit.SVC`` or ``svmkit.SVR``, fitted if this one is.
+        """
+        local = self._local()
+        kept = {k: v for k, v in vars(self).items() if k not in ("client", "traffic_")}
+        local.__dict__.update(copy.deepcopy(kept))
+        return local
+
+    def _blockwise(self, method: str, X: Any) -> Any:
+        """Return the local estimator's `method` of X: lazily, if X is a Dask collection."""
+        if not dask.is_dask_collection(X):
+            return getattr(self._local, method)(self, X)
+        check_is_fitted(self)
+        X, local = _blocks(X), self.to_local()
+        columns = _without_rows(X)
+        validate_data(local, columns, skip_check_array=True, reset=False)
+        one_row = np.zeros((1, X.shape[1]))
+        one_row = one_row if isinstance(X, da.Array) else type(columns)(one_row, columns=X.columns)
+        with warnings.catch_warnings(action="ignore"):
+            empty = getattr(local, method)(one_row)[:0]
+        model, apply = dask.delayed(local, pure=False), dask.delayed(_on_block, pure=False)
+        sizes = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * X.npartitions
+        parts = [
+            da.from_delayed(
+                apply(block, model, method, empty), (size, *empty.shape[1:]), meta=empty
+            )
+            for block, size in zip(np.ravel(X.to_delayed()), sizes, strict=True)
+        ]
+        return da.concatenate(parts)
+
+    def predict(self, X: Any) -> Any:
+        """Return each row's prediction.
+
+        Parameters
+        ----------
+        X : Dask array or data frame, or array-like, of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        array of shape (n_samples,)
+            For a Dask collection, a lazy Dask array with the same blocks of rows.
+        """
+        return self._blockwise("predict", X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy of a classifier, or the R^2 of a regressor.
+
+        Parameters
+        ----------
+        X : Dask array or data frame, or array-like, of shape (n_samples, n_features)
+            The rows.
+        y : Dask collection or array-like of shape (n_samples,)
+            Their labels or targets.
+        sample_weight : Dask collection or array-like of shape (n_samples,), default=None
+            Their weights.
+
+        Returns
+        -------
+        float
+            The score.
+        """
+        y, predicted, weights = dask.compute(
+            y, self.predict(X), sample_weight, scheduler=self.client
+        )
+        return type(self)._metric(y, predicted, sample_weight=weights)
+
+    def __sklearn_clone__(self) -> Self:
+        """A client cannot be copied, so clones share it."""
+        bare = copy.copy(self)
+        twin = super(OnCluster, bare).__sklearn_clone__()
+        twin.client = self.client
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"client": None}
+
+
+def _constructor(local: Any) -> Any:
+    """Return an `__init__` with the parameters of `local`, and `client`."""
+
+    def __init__(self: Any, *, client: Client | None = None, **parameters: Any) -> None:
+        local.__init__(self, **parameters)
+        self.client = client
+
+    own = inspect.signature(__init__)
+    both = [*inspect.signature(local.__init__).parameters.values(), own.parameters["client"]]
+    vars(__init__)["__signature__"] = own.replace(parameters=both)  # which get_params reads
+    return __init__
+
+
+@with_shared_docs
+class SVC(OnCluster, classifiers.SVC):
+    """``svmkit.SVC`` for rows that stay on a Dask cluster. The model is the same, up to ``tol``.
+
+    {cluster}
+    """
+
+    __init__ = _constructor(classifiers.SVC)
+    _rules: ClassVar = {**classifiers.SVC._rules, "client": _CLIENT}
+    _local, _metric = classifiers.SVC, accuracy_score
+
+    def decision_function(self, X: Any) -> Any:
+        """Return the margins, as ``svmkit.SVC`` does; lazily, as ``predict`` does."""
+        return self._blockwise("decision_function", X)
+
+    @available_if(offers_probabilities)
+    def predict_proba(self, X: Any) -> Any:
+        """Return the probabilities, as ``svmkit.SVC`` does; lazily, as ``predict`` does."""
+        return self._blockwise("predict_proba", X)
+
+
+@with_shared_docs
+class SVR(OnCluster, single_machine.SVR):
+    """``svmkit.SVR`` for rows that stay on a Dask cluster. The model is the same, up to ``tol``.
+
+    {cluster}
+    """
+
+    __init__ = _constructor(single_machine.SVR)
+    _rules: ClassVar = {**single_machine.SVR._rules, "client": _CLIENT}
+    _local, _metric = single_machine.SVR, r2_score

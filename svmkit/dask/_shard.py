@@ -1,0 +1,148 @@
+"""What runs on a worker: one shard of the rows, and its part of each product."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from distributed import get_worker
+from scipy import sparse
+from sklearn.utils import check_array
+
+from svmkit._gram.base import Gram
+from svmkit._gram.binding import Basis, training_gram
+from svmkit._gram.specs import Kernel
+from svmkit._threads import Workers
+from svmkit._typing import Floats, Indices, Matrix, Reals
+from svmkit._validation import canonical
+
+# Rows are dealt in short runs, so that every class and every subsample is spread evenly.
+_RUN = 61
+
+
+class Visitors(NamedTuple):
+    """Rows that come to meet a shard's. Both are measured from `centre`, if there is one."""
+
+    X: Matrix
+    kernel: Kernel
+    centre: Floats | None
+
+
+def owners(rows: Indices, n_shards: int) -> Indices:
+    return rows // _RUN % n_shards
+
+
+def stacked(parts: Sequence[Matrix]) -> Matrix:
+    if any(map(sparse.issparse, parts)):
+        return sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")
+    return np.concatenate(parts)
+
+
+def bytes_of(value: Any) -> int:
+    if isinstance(value, tuple | list):
+        return sum(map(bytes_of, value))
+    return 12 * value.nnz if sparse.issparse(value) else getattr(value, "nbytes", 0)
+
+
+def checked_chunk(chunk: Any) -> Matrix:
+    options = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C"}
+    return canonical(check_array(canonical(chunk), ensure_min_samples=0, input_name="X", **options))
+
+
+def dealt(chunk: Matrix, first_row: int, shard: int, n_shards: int) -> Matrix:
+    return chunk[np.flatnonzero(owners(first_row + np.arange(chunk.shape[0]), n_shards) == shard)]
+
+
+class Shard:
+    """Plain rows, which Dask may move or rebuild. Their layout is made where they are used.
+
+    Methods take rows of the shard as a packed mask, and answer for them in ascending order.
+    """
+
+    def __init__(self, *parts: Matrix) -> None:
+        self.X = X = stacked(parts)
+        self.checksum = zlib.crc32(X.data if sparse.issparse(X) else X)
+        self._basis: Basis | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_basis": None}
+
+    def __sizeof__(self) -> int:
+        return bytes_of(self.X)
+
+    def rows(self, mask: np.ndarray, workers: Workers) -> Matrix:
+        return self.X[_unpacked(mask)]
+
+    def moments(self, counts: Floats, origin: Floats, workers: Workers) -> Floats:
+        """Return the weighted sums of each column's distance from `origin`, and of its square."""
+        if sparse.issparse(self.X):
+            X = self.X.astype(float)
+            return np.stack([counts @ X, counts @ X.power(2)])
+        total, step = np.zeros((2, len(origin))), (1 << 20) // len(origin) + 1
+        with np.errstate(over="ignore", invalid="ignore"):
+            for first in range(0, len(counts), step):
+                block = self.X[first : first + step] - origin
+                total += counts[first : first + step] @ np.stack([block, block * block])
+        return total
+
+    def describe(self, kernel: Kernel, centre: Any, workers: Workers) -> tuple[Floats, bool, float]:
+        """Return the diagonal and the noise scales, whether float32 will do, and a value's cost."""
+        rows = np.arange(self.X.shape[0])
+        gram = training_gram(kernel, shifted(self.X, centre), rows, workers, balanced=False)
+        return (
+            np.stack([gram.diagonal(rows), gram.noise_scale(rows)]),
+            gram.allows_single,
+            gram.cost,
+        )
+
+    def as_targets(
+        self,
+        mask: np.ndarray,
+        visitors: Visitors,
+        coef: Floats | None,
+        single: bool,
+        workers: Workers,
+    ) -> Reals:
+        """Return K[own rows, visitors] @ coef, or without `coef` that block."""
+        gram, sources = self._against(visitors, workers).transposed(), _all(visitors.X)
+        if coef is None:
+            return gram.block(_unpacked(mask), sources, single).T
+        return gram.product(_unpacked(mask), sources, coef, single)
+
+    def as_sources(
+        self, mask: np.ndarray, coef: Floats, visitors: Visitors, single: bool, workers: Workers
+    ) -> Floats:
+        """Return K[visitors, own rows] @ coef."""
+        gram = self._against(visitors, workers)
+        return gram.product(_all(visitors.X), _unpacked(mask), coef, single)
+
+    def _against(self, visitors: Visitors, workers: Workers) -> Gram:
+        X, kernel, centre = visitors
+        if self._basis is None:
+            self._basis = Basis(kernel, shifted(self.X, centre), self.X.shape[0], workers)
+        return self._basis.on(workers).against(shifted(X, centre))
+
+
+def shifted(X: Matrix, centre: Floats | None) -> Matrix:
+    return X if centre is None else X - centre
+
+
+def _unpacked(mask: np.ndarray) -> Indices:
+    return np.flatnonzero(np.unpackbits(mask).view(bool))
+
+
+def _all(X: Matrix) -> Indices:
+    return np.arange(X.shape[0])
+
+
+def answer(shard: Shard, checksum: int, method: Callable[..., Any], *arguments: Any) -> Any:
+    """Run a method of the shard on this worker's threads."""
+    if shard.checksum != checksum:
+        raise RuntimeError(
+            "A worker was lost, and its rows of X were different when Dask computed them again. "
+            "Make X the same each time, with a seed or by reading it from files."
+        )
+    with Workers(get_worker().state.nthreads) as workers:
+        return method(shard, *arguments, workers)
