@@ -23,7 +23,7 @@ from sklearn.model_selection import GridSearchCV
 from truth import assert_optimal, noisy, output
 
 import svmkit.dask
-from svmkit.dask import SVC, SVR, _rows
+from svmkit.dask import SVC, SVR, _link, _rows
 from svmkit.kernels import RBF, Laplacian
 
 
@@ -38,7 +38,7 @@ def test_without_a_client_the_error_shows_how_to_start_one():
 
 
 def test_a_cluster_without_workers_is_given_up(monkeypatch):
-    monkeypatch.setattr(_rows, "SECONDS_WITHOUT_WORKERS", 0.2)
+    monkeypatch.setattr(_link, "SECONDS_WITHOUT_WORKERS", 0.2)
     with start(0) as cluster, Client(cluster, set_as_default=False) as idle:
         model = SVC(client=idle)
         with pytest.raises(RuntimeError, match="no workers"):

@@ -27,6 +27,7 @@ from svmkit._gram.specs import Kernel, stored
 from svmkit._training.progress import Progress
 from svmkit._typing import Floats, Indices
 from svmkit.dask._gram import ClusterGram
+from svmkit.dask._link import Link
 from svmkit.dask._rows import ClusterRows
 from svmkit.kernels import Kernel as KernelObject
 
@@ -74,9 +75,9 @@ class OnCluster(KernelEstimator):
         ):
             raise ValueError(f"On a cluster, the kernel must read numbers, unlike {self.kernel!r}.")
         client, began = self._connection(), time.perf_counter()
-        with client.as_current(), ClusterRows(client, progress.workers) as rows:
-            chunks, y, sample_weight = self._computed(rows, X, y, sample_weight)
-            rows.deal(chunks)
+        with client.as_current(), Link(client, progress.workers) as link:
+            chunks, y, sample_weight = self._computed(link, X, y, sample_weight)
+            rows = ClusterRows(link, chunks)
             if len(y) != rows.shape[0]:
                 raise ValueError(f"X has {rows.shape[0]} samples, but y has {len(y)}.")
             counts = rules.checked_sample_weight(sample_weight, len(y))
@@ -84,16 +85,15 @@ class OnCluster(KernelEstimator):
         self.traffic_ = vars(rows.traffic) | {"seconds": time.perf_counter() - began}
         return warning
 
-    def _computed(self, rows: ClusterRows, X: Any, *vectors: Any) -> tuple[list[Future], Any, Any]:
+    def _computed(self, link: Link, X: Any, *vectors: Any) -> tuple[list[Future], Any, Any]:
         """Return X's chunks on the cluster, and the checked y and the weights on the driver."""
-        client = rows.client
         if not dask.is_dask_collection(X):
             X = dask.delayed(self._validate(X), traverse=False, pure=False)
             parts, columns = [X], None
         else:
             parts, columns = list(np.ravel(_blocks(X).to_delayed())), _without_rows(X)
-        futures = client.compute([*parts, *(dask.delayed(vector) for vector in vectors)])
-        y, sample_weight = rows.results(futures[len(parts) :])
+        futures = link.hold(link.client.compute([*parts, *map(dask.delayed, vectors)]))
+        y, sample_weight = link.results(futures[len(parts) :])
         names = getattr(self, "feature_names_in_", None)
         y = validate_data(self, y=y)  # which forgets the names
         if columns is not None:

@@ -23,7 +23,6 @@ from svmkit.dask._shard import Shard, Visitors, bytes_of, shifted
 
 _BYTES_PER_ROUND = 8 << 20  # of rows
 _CYCLES_PER_ROUND = 5e9  # on each thread: Ctrl-C frees a worker that soon
-_CYCLES_PER_TRIP = 4e7  # what the driver could compute while a question travels
 
 
 class _Window(threading.local):
@@ -49,8 +48,7 @@ class ClusterGram(Gram):
             *X.ask(Shard.describe, alike=(kernel, self._centre)), strict=True
         )
         self._diagonal, self._noise_scale = X.in_row_order(list(lines))
-        self.allows_single, self._own_cost = all(singles), max(costs)
-        self.cost = self._own_cost
+        self.allows_single, self.cost = all(singles), max(costs)
         self._most_visitors = _BYTES_PER_ROUND * sample.shape[0] // (bytes_of(sample) + 1) + 1
 
     def diagonal(self, rows: Indices) -> Floats:

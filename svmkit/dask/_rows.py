@@ -1,29 +1,20 @@
-"""The driver's handle on rows that are dealt over a cluster.
-
-Shards are ordinary Dask results. If a worker dies, Dask rebuilds its shard and repeats the
-question. The coefficients and their gradient are with the driver, so nothing else is lost.
-"""
+"""The driver's handle on rows that are dealt over a cluster."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
-from operator import attrgetter
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from distributed import Client, Future, KilledWorker, wait
+from distributed import Future
 from scipy import sparse
 
-from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Matrix
-from svmkit.dask._shard import Shard, answer, bytes_of, checked_chunk, dealt, owners, stacked
-
-SECONDS_WITHOUT_WORKERS = 120
+from svmkit.dask._link import Link
+from svmkit.dask._shard import Shard, bytes_of, checked_chunk, dealt, owners, stacked
 
 
 @dataclass
@@ -34,25 +25,12 @@ class Traffic:
 
 
 class ClusterRows:
-    """A context, at whose end the workers are free again."""
+    """These blocks of rows, checked and made into a shard for each worker."""
 
-    def __init__(self, client: Client, workers: Workers) -> None:
-        self.client, self.workers, self.traffic = client, workers, Traffic()
-        self._held: list[Future] = []
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        for future in self._held:
-            future.release()
-
-    def deal(self, chunks: list[Future]) -> None:
-        """Check these blocks of rows, and make a shard of them for each worker."""
-        client, self._held = self.client, list(chunks)
-        chunks = client.map(checked_chunk, chunks, pure=False)
-        self._held += chunks
-        shapes = self.results(client.map(np.shape, chunks, pure=False))
+    def __init__(self, link: Link, chunks: list[Future]) -> None:
+        self.link, self.workers, self.traffic, client = link, link.workers, Traffic(), link.client
+        chunks = link.hold(client.map(checked_chunk, chunks, pure=False))
+        shapes = link.results(client.map(np.shape, chunks, pure=False))
         if len(widths := {shape[1] for shape in shapes}) > 1:
             raise ValueError(f"The chunks of X differ in their number of columns: {widths}.")
         bounds = np.cumsum([0] + [shape[0] for shape in shapes]).tolist()
@@ -65,69 +43,29 @@ class ClusterRows:
             self._order.argsort(),
             np.append(0, np.bincount(owner).cumsum()),
         )
-        self._homes = sorted(threads)[: len(self._bounds) - 1]
-        self.n_threads = sum(threads[home] for home in self._homes)
-        self._shards = [
-            client.submit(
-                Shard,
-                *(
-                    client.submit(dealt, chunk, first, index, len(threads), pure=False)
-                    for chunk, (first, stop) in zip(chunks, pairwise(bounds), strict=True)
-                    if stop > first
-                ),
-                **self._near(home),
-            )
-            for index, home in enumerate(self._homes)
-        ]
-        self._held += self._shards
-        self._checksums = self.results(client.map(attrgetter("checksum"), self._shards, pure=False))
-        for chunk in chunks:
-            chunk.release()
+        homes = sorted(threads)[: len(self._bounds) - 1]
+        self.n_threads = sum(threads[home] for home in homes)
+        filled = [(c, a) for c, (a, b) in zip(chunks, pairwise(bounds), strict=True) if b > a]
 
-    def _near(self, home: str) -> dict[str, Any]:
-        return {"workers": [home], "allow_other_workers": True, "pure": False}
+        def shard(index: int, home: str) -> Future:
+            parts = [
+                client.submit(dealt, *pair, index, len(threads), pure=False) for pair in filled
+            ]
+            return client.submit(
+                stacked, parts, workers=[home], allow_other_workers=True, pure=False
+            )
+
+        link.serve([shard(index, home) for index, home in enumerate(homes)])
 
     def ask(self, method: Callable[..., Any], *each: Sequence[Any], alike: tuple = ()) -> list[Any]:
         """Call a method on all shards, with their own entry of `each`, and then with `alike`."""
-        began, n = time.perf_counter(), len(self._shards)
-        lines = (
-            self._shards,
-            self._checksums,
-            [method] * n,
-            *each,
-            *([value] * n for value in alike),
-        )
-        answers = self.results(self.client.map(answer, *lines, pure=False))
+        began = time.perf_counter()
+        own = [[line[shard] for line in each] for shard in range(len(self._bounds) - 1)]
+        answers = self.link.ask([(method, *arguments, *alike) for arguments in own])
         self.traffic.rounds += 1
-        self.traffic.bytes += bytes_of([each, answers]) + n * bytes_of(alike)
+        self.traffic.bytes += bytes_of([each, answers]) + len(own) * bytes_of(alike)
         self.traffic.seconds_waited += time.perf_counter() - began
         return answers
-
-    def results(self, futures: list[Future]) -> list[Any]:
-        """Wait for these tasks, but not for a cluster that has no workers, and release them."""
-        last_seen = time.monotonic()
-        try:
-            while True:
-                with suppress(TimeoutError):
-                    wait(futures, timeout=0.5)
-                    return self.client.gather(futures)
-                self.workers.check()
-                if self.client.nthreads():
-                    last_seen = time.monotonic()
-                elif time.monotonic() > last_seen + SECONDS_WITHOUT_WORKERS:
-                    raise RuntimeError(
-                        f"The cluster has had no workers for {SECONDS_WITHOUT_WORKERS} seconds."
-                    )
-        except (CancelledError, KilledWorker) as error:
-            self.workers.check()
-            raise RuntimeError(
-                "Rows of X were lost with a worker, and Dask cannot compute them again. Build X "
-                "from files or functions, not from scattered data, and check that each worker has "
-                "memory for three times its share of X."
-            ) from error
-        finally:
-            for future in futures:
-                future.release()
 
     def select(self, rows: Indices) -> tuple[list[np.ndarray], Indices, Indices]:
         """Return each shard's mask, where their answers divide, and each row's place in those."""

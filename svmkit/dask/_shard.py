@@ -46,6 +46,10 @@ def bytes_of(value: Any) -> int:
     return 12 * value.nnz if sparse.issparse(value) else getattr(value, "nbytes", 0)
 
 
+def checksum(X: Matrix) -> int:
+    return zlib.crc32(X.data if sparse.issparse(X) else X)
+
+
 def checked_chunk(chunk: Any) -> Matrix:
     options = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C"}
     return canonical(check_array(canonical(chunk), ensure_min_samples=0, input_name="X", **options))
@@ -56,21 +60,22 @@ def dealt(chunk: Matrix, first_row: int, shard: int, n_shards: int) -> Matrix:
 
 
 class Shard:
-    """Plain rows, which Dask may move or rebuild. Their layout is made where they are used.
+    """An actor on some of the rows.
 
     Methods take rows of the shard as a packed mask, and answer for them in ascending order.
     """
 
-    def __init__(self, *parts: Matrix) -> None:
-        self.X = X = stacked(parts)
-        self.checksum = zlib.crc32(X.data if sparse.issparse(X) else X)
+    def __init__(self, X: Matrix) -> None:
+        self.X, self.n_threads = X, get_worker().state.nthreads
         self._basis: Basis | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_basis": None}
-
-    def __sizeof__(self) -> int:
-        return bytes_of(self.X)
+    def answer(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        """Run a method on this worker's threads. Its error is returned, to tell it from a loss."""
+        try:
+            with Workers(self.n_threads) as workers:
+                return method(self, *arguments, workers)
+        except Exception as error:
+            return error
 
     def rows(self, mask: np.ndarray, workers: Workers) -> Matrix:
         return self.X[_unpacked(mask)]
@@ -135,14 +140,3 @@ def _unpacked(mask: np.ndarray) -> Indices:
 
 def _all(X: Matrix) -> Indices:
     return np.arange(X.shape[0])
-
-
-def answer(shard: Shard, checksum: int, method: Callable[..., Any], *arguments: Any) -> Any:
-    """Run a method of the shard on this worker's threads."""
-    if shard.checksum != checksum:
-        raise RuntimeError(
-            "A worker was lost, and its rows of X were different when Dask computed them again. "
-            "Make X the same each time, with a seed or by reading it from files."
-        )
-    with Workers(get_worker().state.nthreads) as workers:
-        return method(shard, *arguments, workers)
