@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import dask
 import dask.array as da
@@ -205,6 +206,25 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch):
     expected = SVC().fit(rows, y)
     at_round(monkeypatch, expected.traffic_["rounds"] // 2, lambda: kill(client, 1))
     assert_array_equal(SVC().fit(rows, y).dual_coef_, expected.dual_coef_)
+
+
+@pytest.mark.parametrize("direct", [True, False])
+def test_a_worker_may_die_while_it_answers(client, monkeypatch, direct, tmp_path):
+    (X, y, _), fuse = noisy(3300), tmp_path / "fuse"
+    fuse.touch()
+    monkeypatch.setattr(client, "direct_to_workers", direct)
+
+    def kernel(left, right, driver=os.getpid()):  # noqa: B008
+        if os.getpid() != driver and len(right) > 100:
+            with suppress(FileNotFoundError):
+                fuse.unlink()
+                os.kill(os.getpid(), 9)
+        return (1 + left @ right.T) ** 2
+
+    model = SVC(kernel=kernel, C=0.01).fit(da.from_array(X, (2000, -1)), y)
+    local = svmkit.SVC(kernel="poly", degree=2, gamma=1, coef0=1, C=0.01).fit(X, y)
+    assert not fuse.exists()
+    assert_allclose(model.dual_objective_, local.dual_objective_, rtol=1e-6)
 
 
 def test_rows_that_are_lost_for_good_are_reported(client, monkeypatch):

@@ -32,6 +32,8 @@ class Gram(ABC):
     is_lazy = False
     #: Whether all of it is in memory, so that a line costs only its reading.
     is_held = False
+    #: Whether each call travels to other machines, so that there should be few.
+    is_remote = False
     #: For a built-in kernel, how its rows are held.
     layout: Layout | None = None
     #: For the linear kernel, the rows whose inner products it is.

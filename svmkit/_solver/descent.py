@@ -8,6 +8,7 @@ are near violation (shrinking, which recurses) or a working set (which SMO solve
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from contextlib import nullcontext
 
 import numpy as np
@@ -28,6 +29,8 @@ from svmkit._typing import Floats, Indices
 # share of the variables that may stay, and how far the gap falls before the others are updated.
 _SHRINKING = ((1, 0.5, 1000), (0, 0.7, 10))
 _WORKING_SET_FALL = 10
+# Where the product over the others is the main cost, larger sets move each variable less often.
+_LARGEST_SET, _OTHERS_PER_MEMBER, _REMOTE_OTHERS_PER_MEMBER = 4096, 30, 10
 _SHRINKS_FROM, _WIDE = 300, 2000
 _STEPS_TO_STALL = 40  # per variable of a working set, without halving its gap
 _STALLS_IN_SINGLE = 3
@@ -104,9 +107,15 @@ class Descent:
             if out_of_time and self.steps:
                 self.stop = Status.TIME_LIMIT
             elif not self._shrink(variables, gap, goal):
-                size = _LAST_MINUTE_SIZE if out_of_time else self.working_size
+                size = _LAST_MINUTE_SIZE if out_of_time else self._set_size(variables.size)
                 previous = choose_working_set(variables, size, previous)
-                self._improve(variables, previous, max(goal, gap / _WORKING_SET_FALL))
+                aim = max(goal, gap / _WORKING_SET_FALL)
+                self._improve(variables, previous, aim, self._solve_working_set)
+
+    def _set_size(self, n_variables: int) -> int:
+        others = _REMOTE_OTHERS_PER_MEMBER if self.gram.is_remote else _OTHERS_PER_MEMBER
+        wanted = n_variables // others if self.gram.is_lazy else 0
+        return min(max(self.working_size, wanted), _LARGEST_SET)
 
     def _goes_on(self, gap: float, goal: float, patience: Patience) -> bool:
         """A stall stops every level: if each only returned, their patience would multiply."""
@@ -125,7 +134,7 @@ class Descent:
         for reach, share, fall in _SHRINKING:
             active = variables.near_violation(reach * gap)
             if len(active) < share * variables.size:
-                self._improve(variables, active, max(goal, gap / fall))
+                self._improve(variables, active, max(goal, gap / fall), self.run_part)
                 return True
         return False
 
@@ -135,11 +144,17 @@ class Descent:
         with cache.narrowed(part.rows) if cache else nullcontext():
             self.run(part, goal)
 
-    def _improve(self, variables: Variables, chosen: Indices, goal: float) -> None:
+    def _improve(
+        self,
+        variables: Variables,
+        chosen: Indices,
+        goal: float,
+        solve: Callable[[Variables, float], None],
+    ) -> None:
         part = variables.take(chosen)
         before = part.beta.copy()
         try:
-            self.run_part(part, goal)
+            solve(part, goal)
         finally:
             variables.beta[chosen] = part.beta
         variables.score[chosen] = part.score

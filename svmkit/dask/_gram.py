@@ -34,6 +34,7 @@ class _Window(threading.local):
 
 
 class ClusterGram(Gram):
+    is_remote = True
     is_lazy = True  # so that the driver holds no long lines
 
     def __init__(self, kernel: Kernel, X: ClusterRows, used: Indices) -> None:

@@ -14,7 +14,7 @@ from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
-from distributed import Client, Future, KilledWorker, wait
+from distributed import Client, Future, KilledWorker, LocalCluster, wait
 
 from svmkit._threads import Workers
 from svmkit.dask._shard import Shard, checksum
@@ -40,9 +40,18 @@ class Link:
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
+        # Workers on this machine are surely in reach, and need no relay through the scheduler.
+        client = self.client
+        self._shortcuts = client.direct_to_workers is None and isinstance(
+            client.cluster, LocalCluster
+        )
+        if self._shortcuts:
+            client.direct_to_workers = True
         return self
 
     def __exit__(self, *exception: object) -> None:
+        if self._shortcuts:
+            self.client.direct_to_workers = None
         self._dismiss(self._crew)
         self._release()
 
