@@ -13,6 +13,8 @@ cdef class WorkingSet:
     cdef double[2] centres
     cdef Candidates[2] groups
 
+    cdef void reset(self) noexcept nogil
+    cdef long descend(self, double goal, long limit) noexcept nogil
     cdef void begin_sweep(self) noexcept nogil
     cdef long sweep(self, double goal, long limit) noexcept nogil
     cdef double step(self, int i, int j, double slope) noexcept nogil

@@ -35,24 +35,21 @@ cdef class WorkingSet:
     """
 
     def __init__(self, Variables variables, Lines lines, double leeway):
-        cdef Py_ssize_t i, n = variables.size, itemsize = lines.loops.itemsize
+        cdef Py_ssize_t n = variables.size, itemsize = lines.loops.itemsize
         cdef Py_ssize_t padded = n // 16 * 16 + 16  # starts each array on a cache line
         cdef int group
         if n > 1 << INDEX_BITS:
             raise ValueError(f"A working set holds at most {1 << INDEX_BITS} variables, not {n}.")
         self.variables, self.lines, self.loops = variables, lines, lines.loops
-        self.leeway, self.stretch = leeway, STRETCH if n > STRETCH_FROM else 1
+        self.leeway = leeway
         self.settled = <double*>allocate(n * sizeof(double))
         self.scratch = allocate(4 * padded * itemsize)
-        for i in range(n):
-            store(self.loops, self.scratch, 3 * padded + i, lines.diagonal[i])
         for group in range(2):
             self.groups[group].score = self.scratch
             self.groups[group].rise = self.scratch + padded * itemsize
             self.groups[group].fall = self.scratch + 2 * padded * itemsize
             self.groups[group].diagonal = self.scratch + 3 * padded * itemsize
-            self.groups[group].start = variables.boundary(group)
-            self.groups[group].stop = variables.boundary(group + 1)
+        self.reset()
 
     def __dealloc__(self):
         release(self.settled)
@@ -63,19 +60,33 @@ cdef class WorkingSet:
 
         Return the steps and the gap.
         """
-        cdef long steps = 0, taken = 1
-        cdef double gap
+        cdef long steps
         limit = min(limit, <long>(effort / (2 * self.variables.size + 64)) + 1)
         with nogil:
+            steps = self.descend(goal, limit)
+        return steps, self.variables.find_gap()
+
+    cdef void reset(self) noexcept nogil:
+        """Take up the variables and lines as they are now, at no more than their first size."""
+        cdef Py_ssize_t i
+        self.stretch = STRETCH if self.variables.size > STRETCH_FROM else 1
+        for i in range(self.variables.size):
+            store(self.loops, <void*>self.groups[0].diagonal, i, self.lines.diagonal[i])
+        for i in range(2):
+            self.groups[i].start = self.variables.boundary(i)
+            self.groups[i].stop = self.variables.boundary(i + 1)
+
+    cdef long descend(self, double goal, long limit) noexcept nogil:
+        cdef long steps = 0, taken = 1
+        cdef double gap = self.variables.find_gap()
+        while gap > goal and steps < limit and taken:
+            self.begin_sweep()
+            # Aim a little past the goal: the sweep sees rounded scores.
+            taken = self.sweep(max(0.99 * goal, SWEEP_GAIN * gap), limit - steps)
+            self.end_sweep(gap * sqrt(taken) * self.loops.roundoff < self.leeway)
+            steps += taken
             gap = self.variables.find_gap()
-            while gap > goal and steps < limit and taken:
-                self.begin_sweep()
-                # Aim a little past the goal: the sweep sees rounded scores.
-                taken = self.sweep(max(0.99 * goal, SWEEP_GAIN * gap), limit - steps)
-                self.end_sweep(gap * sqrt(taken) * self.loops.roundoff < self.leeway)
-                steps += taken
-                gap = self.variables.find_gap()
-        return steps, gap
+        return steps
 
     cdef void begin_sweep(self) noexcept nogil:
         """Copy the scores, centred so that their rounding is small beside the gap."""

@@ -81,11 +81,22 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pin.reset_in_child)
 
 
+def _cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
+    return _cores_given(allowed, os.environ.get("LOKY_MAX_CPU_COUNT"))
+
+
+@cache
+def _cores_given(*limits: object) -> int:
+    """joblib reads several files, so it is asked again only when one of these limits changes."""
+    return joblib.cpu_count()
+
+
 def _thread_count(n_jobs: int | None) -> int:
     if n_jobs is not None:
-        return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
+        return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
     requested = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    limits = [joblib.cpu_count(), *_pin.user_limits]
+    limits = [_cores(), *_pin.user_limits]
     limits += [pool.num_threads for pool in _thread_pools("openmp")]
     if requested.isdigit():
         limits.append(int(requested))

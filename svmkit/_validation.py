@@ -13,6 +13,8 @@ from sklearn.utils import check_array, compute_class_weight
 
 from svmkit._typing import Floats, Indices
 
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+
 
 class Rule(NamedTuple):
     """What a parameter may be, as a test and in words."""
@@ -101,6 +103,28 @@ def canonical(X: Any) -> Any:
         X = X.copy()
         X.sum_duplicates()
     return X
+
+
+def is_plain(X: Any, options: Mapping[str, Any]) -> bool:
+    """Whether X is floats that `check_array` with these options would return as they are."""
+    if type(X) is np.ndarray:
+        values, is_ready = X, "order" not in options or X.flags.c_contiguous
+    elif options["accept_sparse"] and type(X) in (sparse.csr_matrix, sparse.csr_array):
+        values, is_ready = X.data, True
+    else:
+        return False
+    is_ready = is_ready and X.ndim == 2 and values.size > 0 and values.dtype in _FLOATS
+    if not is_ready or not options.get("ensure_all_finite", True):
+        return is_ready
+    return math.isfinite(np.einsum(values, range(values.ndim), ()))
+
+
+def is_plain_target(y: Any, n_rows: int) -> bool:
+    return (
+        type(y) is np.ndarray
+        and y.shape == (n_rows,)
+        and (y.dtype.kind in "biu" or (y.dtype.kind == "f" and math.isfinite(y.sum())))
+    )
 
 
 def checked_targets(y: np.ndarray) -> Floats:

@@ -72,7 +72,7 @@ def test_hashed_features_unseen_in_the_basis_still_count(name, workers):
     columns = np.sort(np.random.default_rng(0).choice(2**40, 50, replace=False))
     wide = sparse.csr_array((narrow.data, columns[narrow.indices], narrow.indptr), (60, 2**40))
     kernel = VectorKernel(name, 0.5, 2, 1)
-    gram = Basis(kernel, wide[:10], 10, workers).against(wide[10:])
+    gram = Basis(kernel, wide[:10], 10).against(wide[10:], workers)
     block = gram.block(np.arange(50), np.arange(10), single=False)
     assert_allclose(block, naive(kernel, narrow[:10], narrow[10:]), atol=1e-13)
 

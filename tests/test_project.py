@@ -19,6 +19,7 @@ LAYERS = [
     "kernels",
     "_qp",
     "_smo _linear _bayes",
+    "_pairs",
     "_solver",
     "_model",
     "_training",

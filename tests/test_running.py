@@ -144,7 +144,7 @@ def default_threads():
 
 def test_default_threads_respect_every_limit(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
+    monkeypatch.setattr("svmkit._threads._cores", lambda: 8)
     with threadpool_limits(4):
         assert default_threads() == 4
         with threadpool_limits(2, "blas"):

@@ -184,7 +184,7 @@ def _about_data(svm: Any, X: Any, used: Indices, block: Floats) -> Iterator[Find
     if name == "rbf" and len(used) > 1:
         with Workers(svm.n_jobs) as workers:
             sample = spaced(used, 200)
-            gram = Basis(svm._fitted_kernel(), X[used], len(used), workers).against(X[sample])
+            gram = Basis(svm._fitted_kernel(), X[used], len(used)).against(X[sample], workers)
             sums = gram.product(
                 np.arange(len(sample)), np.arange(len(used)), np.ones(len(used)), False
             )

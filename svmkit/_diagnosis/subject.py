@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.pipeline import Pipeline
+from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted
 
 from svmkit._estimators.kernel_base import KernelEstimator
@@ -29,7 +30,10 @@ def unwrapped(model: Any, X: Any) -> tuple[Any, Any]:
         elif isinstance(model, Pipeline):
             model, X = model[-1], model[:-1].transform(X) if len(model) > 1 else X
         elif isinstance(model, KernelEstimator | LinearEstimator):
-            return model, model._new_rows(X)
+            X = model._new_rows(X)
+            if isinstance(model, LinearEstimator):
+                assert_all_finite(X, input_name="X")
+            return model, X
         else:
             raise TypeError(
                 f"Expected an svmkit estimator, or a Pipeline or search that ends in one, not "

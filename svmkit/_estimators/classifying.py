@@ -9,7 +9,6 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from svmkit import _validation as rules
 from svmkit._estimators.lifecycle import Labels
@@ -96,7 +95,7 @@ class SchemeClassifier(ClassifierMixin, MarginEstimator):
             With two classes, one value that is positive for the second. With more, a column per
             class, or per pair if ``decision_function_shape="ovo"``.
         """
-        check_is_fitted(self)
+        self._check_fitted()
         scheme = self._scheme()
         if scheme.n_classes == 2:
             return self._single_margin(X)
@@ -119,7 +118,7 @@ class SchemeClassifier(ClassifierMixin, MarginEstimator):
         ndarray of shape (n_samples,)
             Labels from ``classes_``.
         """
-        check_is_fitted(self)
+        self._check_fitted()
         if self._break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         return self.classes_.take(self._class_indices(self._new_rows(X)))

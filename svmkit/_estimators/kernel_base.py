@@ -20,7 +20,8 @@ from svmkit._solver.problem import Settings, Solution
 from svmkit._threads import Workers
 from svmkit._training.formulations import Formulation
 from svmkit._training.progress import Progress
-from svmkit._training.runner import Runner, Trained
+from svmkit._training.runner import Runner
+from svmkit._training.trained import Trained
 from svmkit._typing import Floats, Indices, Matrix
 
 

@@ -5,18 +5,19 @@ from __future__ import annotations
 import copy
 import warnings
 from typing import Any, ClassVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags, check_consistent_length, get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from svmkit import _validation as rules
 from svmkit._estimators.lifecycle import users_sparse
 from svmkit._estimators.predicting import MarginEstimator
 from svmkit._gram import specs
 from svmkit._gram.base import Gram
-from svmkit._gram.binding import training_gram
+from svmkit._gram.binding import Basis, training_gram
 from svmkit._gram.layout import densified_if_cheap
 from svmkit._gram.specs import Kernel
 from svmkit._gram.supplied import as_collection, count, take
@@ -27,6 +28,9 @@ from svmkit._training.progress import Progress
 from svmkit._typing import Floats, Indices
 from svmkit.kernels._algebra import Kernel as KernelObject
 from svmkit.kernels._algebra import Sample
+
+# Beside the estimators, so that a prediction changes nothing in them or in their pickles.
+_BASES: WeakKeyDictionary[KernelModel, Basis] = WeakKeyDictionary()
 
 
 class KernelModel(MarginEstimator):
@@ -73,7 +77,7 @@ class KernelModel(MarginEstimator):
         elif self.kernel == "precomputed" and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported; pass X.toarray().")
         elif y is None:
-            X = self._validate(X, None, order="C")
+            X = self._validate(X, None if target.required else "no_validation", order="C")
         else:
             X, y = self._validate(X, y, order="C", multi_output=target.multi_output)
         if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
@@ -128,11 +132,24 @@ class KernelModel(MarginEstimator):
         return model
 
     def _new_rows(self, X: Any) -> Any:
-        check_is_fitted(self)
+        self._check_fitted()
         kernel = self._fitted_kernel()
         if specs.reads_objects(kernel):
             return self._validate(as_collection(X), skip_check_array=True, reset=False)
         return self._validate(X, reset=False, accept_sparse=kernel != "precomputed" and "csr")
 
     def _predictor(self, X: Any, workers: Workers) -> Predictor:
-        return KernelPredictor(self._expansion(), workers)
+        model = self._expansion()
+        return KernelPredictor(model, self._basis(model), workers)
+
+    def _basis(self, model: Expansion) -> Basis | None:
+        """Prepare the vectors on first use. From then on they may be replaced, but not edited."""
+        if not model.size:
+            return None
+        basis, vectors = _BASES.get(self), model.vectors
+        if basis is None or basis.vectors is not vectors or basis.kernel != model.kernel:
+            basis = _BASES[self] = Basis(model.kernel, vectors, model.size)
+            values = vectors.data if sparse.issparse(vectors) else vectors
+            if isinstance(values, np.ndarray):
+                values.flags.writeable = False
+        return basis

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmkit import _validation
 from svmkit._monitor import Status
@@ -25,7 +25,7 @@ from svmkit._typing import Floats, Indices, Matrix
 
 #: Of the fitted attributes in a pickle. Raise it with every change to them, and migrate the old.
 FORMAT_VERSION = 1
-_CALLBACK_TICKS = 100
+_CALLBACK_TICKS, _SMALL_FRAME = 100, 100_000
 _WHY_UNFINISHED = {
     Status.STEP_LIMIT: "reached max_iter={max_iter}. Raise it, or scale the features",
     Status.TIME_LIMIT: "ran out of time (max_time={max_time}), or a callback stopped it",
@@ -134,9 +134,29 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
     def _validate(self, X: Any, y: Any = "no_validation", **options: Any) -> Any:
         """Return X as a C-ordered or canonical CSR matrix of floats, with y if given."""
         options = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], **options}
+        X, alone = _validation.canonical(X), isinstance(y, str) and y == "no_validation"
         # Summing to look for NaN can overflow, after which scikit-learn looks properly.
         with np.errstate(over="ignore", invalid="ignore"):
-            return validate_data(self, _validation.canonical(X), y, **options)
+            plain = self._plain(X, options)
+            if plain is not None and (alone or _validation.is_plain_target(y, X.shape[0])):
+                if options.get("reset", True):
+                    self.n_features_in_ = X.shape[1]
+                if X.shape[1] == getattr(self, "n_features_in_", None):
+                    return plain if alone else (plain, y)
+            return validate_data(self, X, y, **options)
+
+    def _plain(self, X: Any, options: dict[str, Any]) -> Matrix:
+        """Return X if it needs none of scikit-learn's checks, which outlast a small prediction."""
+        if (names := getattr(self, "feature_names_in_", None)) is not None:
+            is_small_frame = hasattr(X, "iloc") and X.ndim == 2 and X.size <= _SMALL_FRAME
+            if options.get("reset", True) or options.get("skip_check_array") or not is_small_frame:
+                return None
+            X = X.values if X.columns.tolist() == names.tolist() else None
+        return X if _validation.is_plain(X, options) else None
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
 
     def _encode_labels(self, y: np.ndarray, class_weight: Any, weights: Floats) -> Labels:
         """Set `classes_` and `class_weight_`."""

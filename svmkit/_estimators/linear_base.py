@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from svmkit._estimators.lifecycle import users_sparse
 from svmkit._estimators.predicting import MarginEstimator
@@ -31,8 +30,8 @@ class LinearEstimator(MarginEstimator):
         return np.atleast_2d(self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_)
 
     def _new_rows(self, X: Any) -> Any:
-        check_is_fitted(self)
-        return self._validate(X, reset=False)
+        self._check_fitted()
+        return self._validate(X, reset=False, ensure_all_finite=False)
 
     def _predictor(self, X: Any, workers: Workers) -> Predictor:
         coef = self.coef_ if sparse.issparse(self.coef_) else np.atleast_2d(self.coef_)
@@ -87,7 +86,7 @@ class LinearClassifier(ClassifierMixin, LinearEstimator):
         self : object
             The estimator.
         """
-        check_is_fitted(self)
+        self._check_fitted()
         self.coef_ = users_sparse(self.coef_)
         return self
 
@@ -99,6 +98,6 @@ class LinearClassifier(ClassifierMixin, LinearEstimator):
         self : object
             The estimator.
         """
-        check_is_fitted(self)
+        self._check_fitted()
         self.coef_ = self._dense_coef()
         return self

@@ -148,7 +148,7 @@ class RVR(RegressorMixin, RelevanceMachine):
         lines = np.vstack([np.append(model.intercept, model.coef), root])
         with Workers(self.n_jobs) as workers:
             model = replace(model, coef=lines[:, 1:], intercept=lines[:, 0])
-            both = KernelPredictor(model, workers).evaluate(
+            both = KernelPredictor(model, self._basis(model), workers).evaluate(
                 X, lambda z: np.stack([z[0], linalg.norm(z[1:], axis=0)])
             )
         return both[:, 0].copy(), np.hypot(both[:, 1], self.noise_std_)

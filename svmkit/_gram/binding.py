@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -99,23 +98,17 @@ class Basis:
     `vectors` holds them; for a precomputed kernel, it holds their columns in the user's matrix.
     """
 
-    def __init__(self, kernel: Kernel, vectors: Any, size: int, workers: Workers) -> None:
-        self.kernel, self.vectors, self.workers = kernel, vectors, workers
+    def __init__(self, kernel: Kernel, vectors: Any, size: int) -> None:
+        self.kernel, self.vectors = kernel, vectors
         self.sources: Indices = vectors if kernel == "precomputed" else np.arange(size)
         if isinstance(kernel, tuple):
             vectors = densified_if_cheap(vectors) if isinstance(kernel, VectorKernel) else vectors
             self._prepared = _Prepared(kernel, vectors, self.sources)
 
-    def on(self, workers: Workers) -> Basis:
-        """Return the same prepared rows, for the threads of another call."""
-        other = copy.copy(self)
-        other.workers = workers
-        return other
-
-    def against(self, X: Any) -> Gram:
+    def against(self, X: Any, workers: Workers) -> Gram:
         """Return the kernel matrix with X as targets and this basis as sources."""
         if callable(self.kernel):
-            return CallableGram(self.kernel, X, self.vectors, self.workers)
+            return CallableGram(self.kernel, X, self.vectors, workers)
         if isinstance(self.kernel, str):
-            return StoredGram(self.workers, X.T, is_symmetric=False)
-        return self._prepared.against(X, self.workers)
+            return StoredGram(workers, X.T, is_symmetric=False)
+        return self._prepared.against(X, workers)

@@ -60,8 +60,7 @@ class Layout:
             if centred:
                 frequent = np.flatnonzero(np.bincount(sample.indices) > 0.9 * count)
                 if len(frequent):
-                    self.centre = np.zeros(self.n_features)
-                    self.centre[frequent] = column_medians(sample[:, frequent].toarray())
+                    self._centre_where_it_pays(frequent, sample[:, frequent].toarray())
             return
         self.centre = column_medians(sample) if centred else np.zeros(self.n_features)
         self.is_sparse, self.per_row = False, self.n_features
@@ -69,6 +68,14 @@ class Layout:
             per_row = np.count_nonzero(sample != self.centre) / count
             if per_row < _SPARSE_BELOW * self.n_features:
                 self.is_sparse, self.per_row = True, per_row
+
+    def _centre_where_it_pays(self, columns: Indices, sample: Floats) -> None:
+        """That is where it empties most of a sparse column, or removes an offset."""
+        medians = column_medians(sample)
+        pays = np.abs(medians) > 8 * column_medians(np.abs(sample - medians))
+        if pays.any():
+            self.centre = np.zeros(self.n_features)
+            self.centre[columns[pays]] = medians[pays]
 
     def widened(self, vector: Floats) -> Floats:
         """Return a vector of this layout with a place for each of the caller's features."""

@@ -1,5 +1,6 @@
 """Kernel values of feature vectors: an inner product, then an elementwise map."""
 
+from libc.math cimport INFINITY, exp2
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
@@ -25,6 +26,8 @@ cpdef enum Shape:
 # Past these half norms the expanded distance loses too many digits, and near pairs are redone.
 cdef double far_single = 512, far_double = 4096
 FAR_SINGLE, FAR_DOUBLE = far_single, far_double
+cdef Py_ssize_t FEW_FEATURES = 12  # up to here GEMM's packing costs more than its speed saves
+cdef Py_ssize_t FACTORS_FROM = 32  # sources, to repay the targets' factors
 
 
 cdef class VectorPairing(Pairing):
@@ -59,7 +62,9 @@ cdef class VectorPanel(Panel):
     """
 
     cdef VectorPairing pairing
-    cdef bint by_feature
+    cdef bint by_feature, has_factors
+    cdef double largest_term
+    cdef double* factors
     cdef const Py_ssize_t* members
     cdef Py_ssize_t stride, slots_used
     cdef char* values
@@ -75,28 +80,35 @@ cdef class VectorPanel(Panel):
         cdef Py_ssize_t itemsize = 4 if single else 8
         self.pairing = pairing
         self.loops = loops_for(single)
-        self.by_feature = batch == 1 or not targets.rows.dense or pairing.shape == LAPLACIAN
+        self.by_feature = (
+            batch == 1 or targets.is_sparse or pairing.shape == LAPLACIAN or d <= FEW_FEATURES
+        )
         self.width = self.stride = capacity
         if self.by_feature:
             self.width = (capacity + LANES - 1) // LANES * LANES
             # Lines a power of two apart would all compete for the same cache sets.
             self.stride = self.width + (16 if self.width > LANES else 0)
-        self.values = allocate(min(d, capacity * targets.longest_row) * self.stride * itemsize)
+        # Where the targets use most features anyway, each has its own line and needs no look-up.
+        cdef bint has_slots = targets.is_sparse and 2 * d > min(capacity * targets.per_row, 2048)
+        cdef Py_ssize_t lines = min(d, capacity * targets.longest_row) if has_slots else d
+        self.values = allocate(lines * self.stride * itemsize)
         self.terms = allocate(capacity * itemsize)
+        self.factors = <double*>allocate(capacity * sizeof(double))
         self.zeros = allocate(capacity * itemsize)
         memset(self.zeros, 0, capacity * itemsize)
-        self.weights = allocate((1 if self.by_feature else batch) * (longest + 1) * itemsize)
+        self.weights = allocate((longest + 1) * (8 if self.by_feature else batch * itemsize))
         self.hits = <int32_t*>allocate((longest + 1) * sizeof(int32_t))
         if targets.rows.dense:
             for f in range(d):
                 self.hits[f] = f
-        else:
+        elif has_slots:
             self.slot_of = <int32_t*>allocate(d * sizeof(int32_t))
             memset(self.slot_of, 0, d * sizeof(int32_t))
 
     def __dealloc__(self):
         release(self.values)
         release(self.terms)
+        release(self.factors)
         release(self.zeros)
         release(self.weights)
         release(self.hits)
@@ -105,9 +117,12 @@ cdef class VectorPanel(Panel):
     cdef void enlist(self, const Py_ssize_t* members, Py_ssize_t count) noexcept nogil:
         """Name the targets, which is all that `finish_row` needs."""
         cdef Py_ssize_t i
-        self.members, self.count = members, count
+        cdef double term
+        self.members, self.count, self.has_factors, self.largest_term = members, count, False, 0
         for i in range(count):
-            store(self.loops, self.terms, i, self.pairing.target_terms[members[i]])
+            term = self.pairing.target_terms[members[i]]
+            store(self.loops, self.terms, i, term)
+            self.largest_term = max(self.largest_term, term if term < INFINITY else INFINITY)
 
     cdef void pack(self, const Py_ssize_t* members, Py_ssize_t count) noexcept nogil:
         cdef const Loops* loops = self.loops
@@ -115,7 +130,9 @@ cdef class VectorPanel(Panel):
         cdef Py_ssize_t i, p, slot, d = rows.n_features, size = loops.itemsize
         cdef Py_ssize_t line = self.stride * size
         self.enlist(members, count)
-        if rows.dense and self.by_feature:
+        if not rows.dense and not self.slot_of:
+            memset(self.values, 0, d * line)
+        elif rows.dense and self.by_feature:
             for p in range(d):
                 memset(self.values + p * line + count * size, 0, (self.width - count) * size)
         for i in range(count):
@@ -123,6 +140,9 @@ cdef class VectorPanel(Panel):
                 loops.gather(rows, members[i], self.values + i * d * size, 1)
             elif rows.dense:
                 loops.gather(rows, members[i], self.values + i * size, self.stride)
+            elif not self.slot_of:
+                for p in range(rows.indptr[members[i]], rows.indptr[members[i] + 1]):
+                    store(loops, self.values + rows.indices[p] * line, i, rows.data[p])
             else:
                 for p in range(rows.indptr[members[i]], rows.indptr[members[i] + 1]):
                     slot = self.slot_of[rows.indices[p]]  # counted from 1; 0 is "absent"
@@ -135,7 +155,7 @@ cdef class VectorPanel(Panel):
     cdef void clear(self) noexcept nogil:
         cdef const Rows* rows = &self.pairing.targets.rows
         cdef Py_ssize_t i, p
-        if rows.dense:
+        if not self.slot_of:
             return
         if rows.n_features < 16 * self.slots_used:
             memset(self.slot_of, 0, rows.n_features * sizeof(int32_t))
@@ -146,11 +166,46 @@ cdef class VectorPanel(Panel):
         self.slots_used = 0
 
     cdef void evaluate(self, const Py_ssize_t* sources, Py_ssize_t n, char* out) noexcept nogil:
+        self.write_lines(sources, n, out, False)
+
+    cdef const double* evaluate_in_factors(
+        self, const Py_ssize_t* sources, Py_ssize_t n, char* out, double* factors
+    ) noexcept nogil:
+        """A Gaussian is 2**product times a factor of each row, as long as none is out of range."""
+        cdef double largest = 0, room = 40 if self.loops.itemsize == 4 else 400
+        cdef Py_ssize_t i
+        for i in range(n):
+            factors[i] = self.pairing.source_terms[sources[i]]
+            largest = max(largest, factors[i])
+        cdef bint in_range = largest < room and 4 * largest * self.largest_term < room * room
+        if not (self.pairing.shape == GAUSSIAN and in_range and n >= FACTORS_FROM):
+            self.write_lines(sources, n, out, False)
+            return NULL
+        if not self.has_factors:
+            for i in range(self.count):
+                self.factors[i] = exp2(-self.pairing.target_terms[self.members[i]])
+            self.has_factors = True
+        for i in range(n):
+            factors[i] = -factors[i]
+        loops_for(False).exponential(factors, n)
+        self.write_lines(sources, n, out, True)
+        return self.factors
+
+    cdef void write_lines(
+        self, const Py_ssize_t* sources, Py_ssize_t n, char* out, bint in_factors
+    ) noexcept nogil:
         cdef const Rows* rows = &self.pairing.sources.rows
         cdef Py_ssize_t j, d = rows.n_features, size = self.loops.itemsize
         cdef char* packed = self.values  # on the diagonal, the sources are packed already
+        cdef const Loops* stored = loops_for(not rows.dense_is_double)
         cdef bint is_square = self.pairing.sources is self.pairing.targets
-        if not self.by_feature:
+        if not self.by_feature and self.count == 1 and size == 8:  # packing would be most of it
+            for j in range(n):
+                (<double*>out)[j * self.width] = self.pairing.scale * stored.dot(
+                    <const char*>rows.dense + sources[j] * d * stored.itemsize, rows.centre,
+                    <double*>self.values, d,
+                )
+        elif not self.by_feature:
             if not (is_square and sources == self.members and n <= self.count):
                 packed = self.weights
                 for j in range(n):
@@ -160,27 +215,42 @@ cdef class VectorPanel(Panel):
         for j in range(n):
             if self.by_feature:
                 self.multiply_row(sources[j], out + j * self.width * size)
-            self.finish_row(sources[j], out + j * self.width * size)
+            if in_factors:
+                self.loops.exponential(out + j * self.width * size, self.count)
+            else:
+                self.finish_row(sources[j], out + j * self.width * size)
 
     cdef void multiply_row(self, Py_ssize_t source, char* out) noexcept nogil:
-        cdef const Loops* loops = self.loops
         cdef const Rows* rows = &self.pairing.sources.rows
-        cdef Py_ssize_t p, shared = 0
-        cdef int32_t slot
+        cdef Py_ssize_t count = rows.n_features
+        cdef const int32_t* slots = self.hits
+        cdef const double* weights = <double*>self.weights
         if rows.dense:
-            loops.gather(rows, source, self.weights, 1)
-            shared = rows.n_features
+            loops_for(False).gather(rows, source, self.weights, 1)
+        elif self.slot_of:
+            count = self.find_shared(rows, source)
         else:
-            for p in range(rows.indptr[source], rows.indptr[source + 1]):
-                slot = self.slot_of[rows.indices[p]]
-                self.hits[shared] = slot - 1
-                store(loops, self.weights, shared, rows.data[p])
-                shared += slot != 0  # a miss is overwritten: cheaper than a branch
-        self.hits[shared] = -1
-        (loops.overlap if self.pairing.shape == LAPLACIAN else loops.combine)(
-            self.values, self.stride, self.hits, self.weights, self.pairing.scale, out,
+            slots, weights = rows.indices + rows.indptr[source], rows.data + rows.indptr[source]
+            count = rows.indptr[source + 1] - rows.indptr[source]
+        (self.loops.overlap if self.pairing.shape == LAPLACIAN else self.loops.combine)(
+            self.values, self.stride, slots, weights, count, self.pairing.scale, out,
             (self.count + LANES - 1) // LANES * LANES,
         )
+
+    cdef Py_ssize_t find_shared(self, const Rows* rows, Py_ssize_t source) noexcept nogil:
+        """List the slots and values of the source's features that some target has."""
+        cdef const int32_t* indices = rows.indices
+        cdef const int32_t* slot_of = self.slot_of
+        cdef const double* data = rows.data
+        cdef int32_t* hits = self.hits
+        cdef double* weights = <double*>self.weights
+        cdef Py_ssize_t p, shared = 0
+        cdef int32_t slot
+        for p in range(rows.indptr[source], rows.indptr[source + 1]):
+            slot = slot_of[indices[p]]
+            hits[shared], weights[shared] = slot - 1, data[p]
+            shared += slot != 0  # a miss is overwritten: cheaper than a branch
+        return shared
 
     cdef void finish_row(self, Py_ssize_t source, char* row) noexcept nogil:
         cdef const Loops* loops = self.loops

@@ -12,6 +12,9 @@ cdef class Panel:
     cdef void pack(self, const Py_ssize_t* members, Py_ssize_t count) noexcept nogil
     cdef void clear(self) noexcept nogil
     cdef void evaluate(self, const Py_ssize_t* sources, Py_ssize_t n, char* out) noexcept nogil
+    cdef const double* evaluate_in_factors(
+        self, const Py_ssize_t* sources, Py_ssize_t n, char* out, double* factors
+    ) noexcept nogil
 
 
 cdef const Loops* loops_for(bint single) noexcept nogil

@@ -61,6 +61,16 @@ cdef class Panel:
     cdef void evaluate(self, const Py_ssize_t* sources, Py_ssize_t n, char* out) noexcept nogil:
         """Write one line of kernel values for each source."""
 
+    cdef const double* evaluate_in_factors(
+        self, const Py_ssize_t* sources, Py_ssize_t n, char* out, double* factors
+    ) noexcept nogil:
+        """As `evaluate`, but it may leave out a factor of each source and each target.
+
+        It then writes the sources' to `factors`, and returns the targets'. Otherwise NULL.
+        """
+        self.evaluate(sources, n, out)
+        return NULL
+
 
 cdef class BlendPairing(Pairing):
     """own * first + both * first * second + other * second. With no second, own * first."""

@@ -1,7 +1,8 @@
 """Dense or sparse feature rows, as the compiled loops read them."""
 
 from libc.math cimport fabs
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memcpy
 
 import numpy as np
 
@@ -68,22 +69,33 @@ cdef class RowSet:
 def compress(RowSet dense):
     """Return the same rows, less their centre, in sparse form."""
     cdef const Rows* rows = &dense.rows
-    cdef Py_ssize_t i, f, n = len(dense.squared_norms), d = rows.n_features, count = 0
+    cdef Py_ssize_t i, n = len(dense.squared_norms), d = rows.n_features, count = 0
     cdef Py_ssize_t[::1] indptr = np.zeros(n + 1, np.intp)
+    cdef double[::1] row = np.empty(d)
+    cdef double[::1] data = np.empty(n * d // 3 + d)
+    cdef int32_t[::1] indices = np.empty(n * d // 3 + d, np.int32)
     with nogil:
         for i in range(n):
-            for f in range(d):
-                count += entry(rows, i * d + f) != rows.centre[f]
+            if count + d > data.shape[0]:
+                with gil:
+                    data = np.resize(data, 2 * count + d)
+                    indices = np.resize(indices, 2 * count + d)
+            DOUBLE_LOOPS.gather(rows, i, &row[0], 1)
+            count += keep_nonzero(&row[0], d, &data[count], &indices[count])
             indptr[i + 1] = count
-    cdef double[::1] data = np.empty(count + 1)
-    cdef int32_t[::1] indices = np.empty(count + 1, np.int32)
-    count = 0
-    with nogil:
-        for i in range(n):
-            for f in range(d):
-                data[count], indices[count] = entry(rows, i * d + f) - rows.centre[f], f
-                count += entry(rows, i * d + f) != rows.centre[f]
     return RowSet.sparse(data, indices, indptr, d)
+
+
+cdef inline Py_ssize_t keep_nonzero(
+    const double* row, Py_ssize_t d, double* data, int32_t* indices
+) noexcept nogil:
+    cdef Py_ssize_t f, count = 0
+    cdef uint64_t bits
+    for f in range(d):
+        memcpy(&bits, row + f, 8)
+        data[count], indices[count] = row[f], f
+        count += bits << 1 != 0  # an integer test is quicker, and both zeros fail it
+    return count
 
 
 cdef measure(RowSet self, Py_ssize_t n):

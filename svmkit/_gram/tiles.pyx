@@ -4,7 +4,7 @@ from libc.string cimport memcpy
 
 from svmkit._gram.panel cimport Pairing, Panel, gemm
 from svmkit._native.memory cimport allocate, release
-from svmkit._native.table cimport Loops, store
+from svmkit._native.table cimport Loops, load, store
 
 ctypedef fused real:
     float
@@ -61,8 +61,11 @@ cdef class Tiler:
         cdef const Loops* loops = self.panel.loops
         cdef Py_ssize_t first = 0, begin, count, n, j, k, s, size = loops.itemsize
         cdef Py_ssize_t outputs = coef.shape[0]
+        cdef double* factors = <double*>allocate(self.depth * sizeof(double))
         cdef char* weights = allocate(outputs * (self.depth + self.width) * size)
         cdef char* sums = weights + outputs * self.depth * size
+        cdef const double* own
+        cdef double weight
         with nogil:
             while first < targets.shape[0]:
                 count = min(self.width, targets.shape[0] - first)
@@ -71,15 +74,28 @@ cdef class Tiler:
                     begin = bounds[s]
                     while begin < bounds[s + 1]:
                         n = min(self.depth, bounds[s + 1] - begin)
-                        self.panel.evaluate(&sources[begin], n, self.tile)
+                        own = self.panel.evaluate_in_factors(&sources[begin], n, self.tile, factors)
                         for k in range(outputs):
                             for j in range(n):
-                                store(loops, weights, k * n + j, coef[k, begin + j])
+                                weight = coef[k, begin + j] * (factors[j] if own else 1)
+                                store(loops, weights, k * n + j, weight)
                         gemm(loops, False, count, outputs, n, self.tile, self.panel.width,
                              weights, n, 1, sums, count)
                         for k in range(outputs):
-                            loops.add_scaled(&out[s, k, first], sums + k * count * size, 1, count)
+                            add(loops, &out[s, k, first], sums + k * count * size, own, count)
                         begin += n
                 self.panel.clear()
                 first += count
+        release(factors)
         release(weights)
+
+
+cdef inline void add(
+    const Loops* loops, double* out, const char* sums, const double* factors, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if not factors:
+        loops.add_scaled(out, sums, 1, n)
+        return
+    for i in range(n):
+        out[i] += factors[i] * load(loops, sums, i)

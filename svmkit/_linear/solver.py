@@ -6,17 +6,23 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from svmkit._gram.features import Features
+from svmkit._gram.lines import ReadyLines
 from svmkit._linear import newton
+from svmkit._linear.losses import ScalarLoss
 from svmkit._linear.newton import Point
 from svmkit._linear.problem import LinearProblem, Run
 from svmkit._linear.steps import LARGEST_DIRECT
 from svmkit._monitor import Monitor, Status
+from svmkit._qp.active_set import ActiveSet
+from svmkit._qp.variables import Variables
 from svmkit._typing import Floats
 
 # A small problem is solved to rounding: it costs next to nothing, and weights equal repetition.
-_POLISH_UP_TO_ENTRIES, _POLISHED = 20_000, 1e-14
+_POLISH_UP_TO_ENTRIES, _POLISHED, _ROUGH = 20_000, 1e-14, 1e-6
+_DUAL_UP_TO_ROWS = 300
 _LEAST_EPOCHS, _MOST_EPOCHS = 30, 200
 _OPERATIONS_PER_CALL, _CACHED_OPERATIONS = 2e7, 2e6
 _SUBSAMPLE_STRIDE, _SUBSAMPLE_ROWS_PER_WEIGHT, _SUBSAMPLE_FROM = 8, 100, 10_000
@@ -45,9 +51,11 @@ def solve(
     epochs = 0 if needs_newton else _epochs_worth_trying(problem)
     if start is not None:
         point = _warm(problem, start, run)
+    if is_small and design.n_rows <= _DUAL_UP_TO_ROWS and start is None and not problem.penalty.l1:
+        point = _from_dual(problem, point, run)
     if epochs >= _LEAST_EPOCHS and not run.is_done:
         point = _coordinate_descent(problem, point, run, min(epochs, max_iter / 2))
-    elif start is None:
+    elif start is None and not run.iterations:
         point = _from_subsample(problem, point, run)
     if not run.is_done:
         point = newton.minimise(problem, point, run)
@@ -70,6 +78,32 @@ def _warm(problem: LinearProblem, w: Floats, run: Run) -> Point:
         beta = loss.smoothed(width, loss.smoothed(width, zeros).duals(0 * z)[0] / 2).duals(z)[0]
     run.observe(problem.certificate(w, z, beta, problem.pull(beta)))
     return Point(w, beta, width)
+
+
+def _from_dual(problem: LinearProblem, point: Point, run: Run) -> Point:
+    """With few rows, one compiled solve of the dual takes less than a few Newton steps."""
+    design, loss, size = problem.design, problem.loss, problem.penalty.size
+    if not isinstance(loss, ScalarLoss) or design.matrix is None or not run.max_iter:
+        return point
+    n, is_free = design.n_rows, size < design.width
+    X = design.columns(np.arange(size))
+    products = sparse.csr_array(X @ X.T).toarray() if sparse.issparse(X) else X @ X.T
+    products.flat[:: n + 1] += 0.5 / loss.cost if loss.squared else 0
+    table = np.stack([np.zeros(n), loss.target, loss.lower, loss.upper])
+    variables = Variables(table, np.arange(n), n, loss.epsilon)
+    lines = ReadyLines(products)
+    ActiveSet(variables, lines, keeps_sums=is_free).take_steps(1e-13 * loss.unit, 8 * n, 1e8)
+    beta = table[:1]
+    pull = problem.pull(beta)
+    w = pull.copy()
+    if is_free:
+        w[:, size:] = variables.threshold(0) / design.features.bias
+    certificate = problem.certificate(w, design.times(w), beta, pull)
+    if not certificate.objective - certificate.bound <= _ROUGH * certificate.objective:
+        return point  # the products have lost too many digits
+    run.iterations = 1
+    run.observe(certificate)
+    return Point(w, beta, point.width if loss.has_kinks else 0)
 
 
 def _from_subsample(problem: LinearProblem, point: Point, run: Run) -> Point:

@@ -11,7 +11,8 @@ from scipy import sparse
 from svmkit._gram.base import Gram
 from svmkit._gram.specs import Kernel, reads_objects
 from svmkit._gram.supplied import count
-from svmkit._model.schemes import pair_index, pair_runs
+from svmkit._model import pairwise
+from svmkit._model.schemes import pair_index
 from svmkit._typing import Floats, Indices, Matrix
 
 
@@ -66,10 +67,8 @@ class Expansion:
         """Turn sums by segment and line of `coef` into sums by machine."""
         if self.class_bounds is None:
             return sums[0]
-        out = np.empty((len(self.intercept), *sums.shape[2:]))
-        for first, run in pair_runs(len(sums)):
-            np.add(sums[first, first:], sums[first + 1 :, first], out=out[run])
-        return out
+        lines = np.ascontiguousarray(sums.reshape(*sums.shape[:2], -1))
+        return pairwise.join(lines).reshape(-1, *sums.shape[2:])
 
     def machine_totals(self, values: Floats) -> Floats:
         """Sum `values`, shaped as `coef`, over each machine's vectors."""

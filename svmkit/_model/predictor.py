@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import assert_all_finite
 
 from svmkit._gram.base import Gram
 from svmkit._gram.binding import Basis
@@ -46,35 +48,45 @@ class Predictor(ABC):
         n, step = count(X), self.chunk_rows
         if n <= step:
             return np.ascontiguousarray(function(X))
-        head = function(take(X, slice(0, step)))
-        out = np.empty((n, *head.shape[1:]), head.dtype)
-        out[:step] = head
+        step = math.ceil(n / math.ceil(n / step))
+        held: dict[str, np.ndarray] = {}
 
         def work(first: int) -> None:
-            out[first : first + step] = function(take(X, slice(first, first + step)))
+            part = function(take(X, slice(first, first + step)))
+            out = held.setdefault("out", np.empty((n, *part.shape[1:]), part.dtype))
+            out[first : first + step] = part
 
-        self.workers.map(work, range(step, n, step), at_once=None if self.thread_safe else 1)
-        return out
+        self.workers.map(work, range(0, n, step), at_once=None if self.thread_safe else 1)
+        return held["out"]
 
 
 class LinearPredictor(Predictor):
-    """margins = weights @ X' + intercept, in chunks sized for rows like those of `X`."""
+    """margins = weights @ X' + intercept, in chunks sized for rows like those of `X`.
+
+    The rows need not have been searched for NaN, which would take as long: it shows in the margins.
+    """
 
     def __init__(self, weights: Matrix, intercept: Floats, X: Matrix, workers: Workers) -> None:
         n_machines, n_features = weights.shape
         per_row = 32 * n_machines + (
             8 * X.nnz // X.shape[0] if sparse.issparse(X) else 8 * n_features
         )
-        super().__init__(workers, max(16, _CHUNK_BYTES // per_row))
+        super().__init__(
+            workers, max(16, _CHUNK_BYTES // (1 if sparse.issparse(X) else 4) // per_row)
+        )
         if sparse.issparse(weights) and 8 * n_machines * n_features < _CHUNK_BYTES:
             weights = weights.toarray()
-        self.weights, self.intercept = weights, intercept
+        self.weights, self.intercept = weights.T, intercept
+        if sparse.issparse(X) and not sparse.issparse(weights) and X.shape[0] > self.chunk_rows:
+            self.weights = np.ascontiguousarray(weights.T)  # or each chunk would copy them
 
     def margins(self, chunk: Any) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
-            products = self.weights @ chunk.T
+            products = chunk @ self.weights
         dense = products.toarray() if sparse.issparse(products) else products
-        return dense + self.intercept[:, None]
+        if sparse.issparse(self.weights) or not np.isfinite(dense).all():
+            assert_all_finite(chunk, input_name="X")
+        return np.add(dense.T, self.intercept[:, None], order="C")
 
 
 class KernelPredictor(Predictor):
@@ -83,20 +95,19 @@ class KernelPredictor(Predictor):
     Labels come from float32 values first; rows within their error of a boundary are redone.
     """
 
-    def __init__(self, model: Expansion, workers: Workers) -> None:
+    def __init__(self, model: Expansion, basis: Basis | None, workers: Workers) -> None:
         # Rows may be converted to the form of dense vectors.
         dense = isinstance(model.vectors, np.ndarray) and model.vectors.ndim == 2
         per_row = 32 * len(model.intercept) + (8 * model.vectors.shape[1] if dense else 0)
-        rows = int(np.clip(_CHUNK_BYTES // per_row, 32, 4096))
+        rows = min(max(_CHUNK_BYTES // per_row, 32), 8192)
         super().__init__(workers, rows, thread_safe=not callable(model.kernel))
-        self.model = model
+        self.model, self.basis = model, basis
         self._sizes: Floats | None = None
-        self.basis = Basis(model.kernel, model.vectors, model.size, workers) if model.size else None
 
     def margins(self, chunk: Any) -> Floats:
         if self.basis is None:
             return np.repeat(self.model.intercept[:, None], count(chunk), axis=1)
-        gram, rows = self.basis.against(chunk), np.arange(count(chunk))
+        gram, rows = self.basis.against(chunk, self.workers), np.arange(count(chunk))
         return self.model.margins(gram, rows, self.basis.sources, single=False)
 
     def labels(self, X: Any, scheme: Scheme, break_ties: bool = False) -> Indices:
@@ -115,7 +126,7 @@ class KernelPredictor(Predictor):
             return scheme.labels(margins, break_ties), scheme.is_sure(margins, slack, break_ties)
 
         def label_chunk(chunk: Any) -> Indices:
-            gram, rows = basis.against(chunk), np.arange(count(chunk))
+            gram, rows = basis.against(chunk, self.workers), np.arange(count(chunk))
             single = len(rows) * self.model.size > _SINGLE_FROM_VALUES and gram.allows_single
             labels, sure = label(gram, rows, single)
             if sure is not None and not sure.all():

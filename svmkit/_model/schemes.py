@@ -7,31 +7,28 @@ With only two classes, the one machine is positive for the second, as in scikit-
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import expit
 
+from svmkit._model import pairwise
 from svmkit._typing import Floats, Indices, Mask
 
 SCHEMES = ("ovo", "ovr", "dag", "ovo_margin")
 _LEAST_PAIR_PROBABILITY = 1e-7  # LIBSVM's, so that no pair alone rules a class out
 
 
-def pair_index(first: Indices, last: Indices, n_classes: int) -> Indices:
+def pair_index(first: Indices | int, last: Indices, n_classes: int) -> Indices:
     """Return the machines of the pairs (first, last), where first < last."""
     return first * (2 * n_classes - first - 3) // 2 + last - 1
 
 
-def pair_runs(n_classes: int) -> Iterator[tuple[int, slice]]:
-    """Yield each class but the last, with the machines that pair it with the later classes."""
-    start = 0
-    for first in range(n_classes - 1):
-        stop = start + n_classes - 1 - first
-        yield first, slice(start, stop)
-        start = stop
+@lru_cache(4)
+def pairs(n_classes: int) -> tuple[Indices, ...]:
+    """Return each machine's first class, and its last."""
+    return np.triu_indices(n_classes, 1)
 
 
 @dataclass(frozen=True)
@@ -55,16 +52,13 @@ class Scheme:
         k = self.n_classes
         return k * (k - 1) // 2 if self.is_pairwise else k
 
-    @cached_property
-    def _pairs(self) -> tuple[Indices, ...]:
-        return np.triu_indices(self.n_classes, 1)
-
     def sides(self, machine: int, members: list[Indices]) -> tuple[Indices, Indices]:
         """Return a machine's positive rows and its negative rows, given those of each class."""
         if self.n_classes == 2:
             return members[1], members[0]
         if self.is_pairwise:
-            return members[self._pairs[0][machine]], members[self._pairs[1][machine]]
+            first, last = pairs(self.n_classes)
+            return members[first[machine]], members[last[machine]]
         return members[machine], np.concatenate(members[:machine] + members[machine + 1 :])
 
     def scores(self, margins: Floats) -> Floats:
@@ -122,7 +116,7 @@ class Scheme:
             return np.maximum(expit(np.concatenate([-logits, logits])), tiny)
         out = np.zeros((self.n_classes, logits.shape[1]))
         if self.is_pairwise:
-            first, second = self._pairs
+            first, second = pairs(self.n_classes)
             played = self.present[first] & self.present[second]
             out[self.present] = _couple(expit(logits[played]), int(self.present.sum()))
         else:
@@ -130,20 +124,18 @@ class Scheme:
         return out / out.sum(axis=0)
 
     def _per_class(self, for_first: np.ndarray, for_second: np.ndarray) -> Floats:
-        totals = np.zeros((self.n_classes, for_first.shape[1]))
-        for first, run in pair_runs(self.n_classes):
-            totals[first] += for_first[run].sum(axis=0)
-            totals[first + 1 :] += for_second[run]
-        return totals
+        both = (np.ascontiguousarray(side) for side in (for_first, for_second))
+        first, second = (side.view(np.uint8) if side.dtype == bool else side for side in both)
+        return pairwise.per_class(first, second, self.n_classes)
 
 
-def _couple(pairwise: Floats, k: int) -> Floats:
+def _couple(of_pairs: Floats, k: int) -> Floats:
     """Minimise the sum of (r_ji p_i - r_ij p_j)^2: method 2 of Wu, Lin and Weng (2004).
 
     The result is not normalised.
     """
-    wins = np.clip(pairwise.T, _LEAST_PAIR_PROBABILITY, 1 - _LEAST_PAIR_PROBABILITY)
-    first, second = np.triu_indices(k, 1)
+    wins = np.clip(of_pairs.T, _LEAST_PAIR_PROBABILITY, 1 - _LEAST_PAIR_PROBABILITY)
+    first, second = pairs(k)
     r = np.zeros((len(wins), k, k))
     r[:, first, second], r[:, second, first] = wins, 1 - wins
     # Adding 1 to every entry is constant where the p sum to 1, and makes the matrix definite.

@@ -4,7 +4,7 @@
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport M_LOG2E, M_PI
 from libc.stdint cimport int32_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from svmkit._native.table cimport INDEX_BITS, LANES, Candidates, Loops, Rows
 
@@ -65,26 +65,31 @@ cdef void axpy(
 
 
 cdef void combine(
-    const real* panel, Py_ssize_t stride, const int32_t* slots, const real* weights,
-    double scale, real* out, Py_ssize_t width,
+    const real* panel, Py_ssize_t stride, const int32_t* slots, const double* weights,
+    Py_ssize_t count, double scale, real* out, Py_ssize_t width,
 ) noexcept nogil:
-    """out = scale * sum of weights[k] * panel[slots[k]]. A negative slot ends the list.
+    """out = scale * sum of weights[k] * panel[slots[k]].
 
-    The running sums stay in registers. With a counted loop instead, GCC fuses pairs of its
-    iterations and then no longer vectorises it.
+    The running sums stay in registers. No slot is negative, but without that test GCC fuses pairs
+    of iterations and then no longer vectorises them.
     """
     cdef real[LANES] sums
     cdef Py_ssize_t k, lane, block
     cdef Py_ssize_t lanes = LANES * sizeof(float) // sizeof(real)
     cdef const real* line
     cdef real weight
+    if not count:
+        memset(out, 0, width * sizeof(real))
+        return
     for block in range(width // lanes):
+        # Zeroing the sums instead would be a call that takes as long as eight terms.
+        line, weight = panel + slots[0] * stride + block * lanes, <real>weights[0]
         for lane in range(lanes):
-            sums[lane] = 0
-        k = 0
-        while slots[k] >= 0:
+            sums[lane] = weight * line[lane]
+        k = 1
+        while k < count and slots[k] >= 0:
             line = panel + slots[k] * stride + block * lanes
-            weight = weights[k]
+            weight = <real>weights[k]
             for lane in range(lanes):
                 sums[lane] += weight * line[lane]
             k += 1
@@ -93,8 +98,8 @@ cdef void combine(
 
 
 cdef void overlap(
-    const real* panel, Py_ssize_t stride, const int32_t* slots, const real* weights,
-    double scale, real* out, Py_ssize_t width,
+    const real* panel, Py_ssize_t stride, const int32_t* slots, const double* weights,
+    Py_ssize_t count, double scale, real* out, Py_ssize_t width,
 ) noexcept nogil:
     """As `combine`, with the length that [0, a] and [0, b] share in place of a * b.
 
@@ -109,9 +114,9 @@ cdef void overlap(
         for lane in range(lanes):
             sums[lane] = 0
         k = 0
-        while slots[k] >= 0:
+        while k < count and slots[k] >= 0:
             line = panel + slots[k] * stride + block * lanes
-            low, high = min(weights[k], <real>0), max(weights[k], <real>0)
+            low, high = <real>min(weights[k], 0), <real>max(weights[k], 0)
             sign = 1 - 2 * (weights[k] < 0)
             for lane in range(lanes):
                 value = line[lane] if line[lane] > low else low
@@ -122,9 +127,9 @@ cdef void overlap(
 
 
 cdef inline real exp2(real x) noexcept nogil:
-    """2**x for x <= 127, to rounding error. Results near the denormal range become 0."""
+    """2**x to rounding error, for results in the normal range."""
     # Adding 1.5 * 2**mantissa_bits rounds x to an integer, held in the low bits of the sum.
-    cdef real shifted, r, p, power
+    cdef real shifted, r, p, power, square
     cdef uint32_t bits32
     cdef uint64_t bits64
     if real is float:
@@ -137,26 +142,35 @@ cdef inline real exp2(real x) noexcept nogil:
         p = p * r + <float>0.05550381013796457
         p = p * r + <float>0.2402234903802036
         p = p * r + <float>0.6931471805599453
-        p = (p * r + <float>1) * power
-        return p if x > <float>-80 else <float>0
+        return (p * r + <float>1) * power
     else:
         shifted = x + (6755399441055744.0 + 1023)
         r = x - (shifted - (6755399441055744.0 + 1023))
         memcpy(&bits64, &shifted, 8)
         bits64 <<= 52
         memcpy(&power, &bits64, 8)
-        p = 4.4549605981865186e-10 * r + 7.072585949269223e-09
-        p = p * r + 1.0178062445845774e-07
-        p = p * r + 1.321544258792169e-06
-        p = p * r + 1.525273382983612e-05
-        p = p * r + 0.0001540353044173605
-        p = p * r + 0.0013333558146416936
-        p = p * r + 0.009618129107606888
-        p = p * r + 0.0555041086648216
-        p = p * r + 0.24022650695910097
-        p = p * r + 0.6931471805599453
-        p = (p * r + 1) * power
-        return p if x > -900 else 0
+        # In pairs (Estrin's scheme), so that few operations wait for each other.
+        square = r * r
+        p = 1.3215451633221434e-06 + 1.0205905413765595e-07 * r + 7.070977866508139e-09 * square
+        p = p * (square * square) + (
+            0.009618129107618665 + 0.0013333558200794592 * r
+            + (0.00015403530424776529 + 1.5252672924850737e-05 * r) * square
+        )
+        return power * (p * (square * square) + (
+            1 + 0.6931471805599462 * r + (0.24022650695910075 + 0.05550410866465167 * r) * square
+        ))
+
+
+cdef inline real decay(real x) noexcept nogil:
+    """2**x for x up to about 0. Results near the slow denormal range become 0."""
+    cdef real value = exp2(x), least = -80 if real is float else -900
+    return value if x > least else <real>0
+
+
+cdef void exponential(real* values, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        values[i] = exp2(values[i])
 
 
 cdef void gaussian(
@@ -166,7 +180,7 @@ cdef void gaussian(
     cdef Py_ssize_t i
     cdef real own = <real>half_norm
     for i in range(n):
-        values[i] = exp2(values[i] - half_norms[i] - own)
+        values[i] = decay(values[i] - half_norms[i] - own)
 
 
 cdef void power(real* values, double offset, int degree, Py_ssize_t n) noexcept nogil:
@@ -194,12 +208,12 @@ cdef void power(real* values, double offset, int degree, Py_ssize_t n) noexcept 
 cdef void tanh(real* values, double offset, Py_ssize_t n) noexcept nogil:
     """Turn values into tanh(value + offset)."""
     cdef Py_ssize_t i
-    cdef real x, decay
+    cdef real x, size
     for i in range(n):
         x = (values[i] + <real>offset) * <real>(2 * M_LOG2E)
-        decay = exp2(x if x < 0 else -x)
-        decay = (<real>1 - decay) / (<real>1 + decay)
-        values[i] = -decay if x < 0 else decay
+        size = decay(x if x < 0 else -x)
+        size = (<real>1 - size) / (<real>1 + size)
+        values[i] = -size if x < 0 else size
 
 
 cdef void cosine(real* values, const real* inverses, double inverse, Py_ssize_t n) noexcept nogil:
@@ -322,6 +336,7 @@ cdef void describe(Loops* table, real epsilon) noexcept:
     (<void**>&table.axpy)[0] = <void*>axpy[real]
     (<void**>&table.combine)[0] = <void*>combine[real]
     (<void**>&table.overlap)[0] = <void*>overlap[real]
+    (<void**>&table.exponential)[0] = <void*>exponential[real]
     (<void**>&table.gaussian)[0] = <void*>gaussian[real]
     (<void**>&table.power)[0] = <void*>power[real]
     (<void**>&table.tanh)[0] = <void*>tanh[real]

@@ -34,11 +34,14 @@ ctypedef struct Loops:
     double (*dot)(const void*, const double*, const double*, Py_ssize_t) noexcept nogil
     void (*axpy)(const void*, const double*, double, double*, Py_ssize_t) noexcept nogil
     void (*combine)(
-        const void*, Py_ssize_t, const int32_t*, const void*, double, void*, Py_ssize_t
+        const void*, Py_ssize_t, const int32_t*, const double*, Py_ssize_t, double, void*,
+        Py_ssize_t,
     ) noexcept nogil
     void (*overlap)(
-        const void*, Py_ssize_t, const int32_t*, const void*, double, void*, Py_ssize_t
+        const void*, Py_ssize_t, const int32_t*, const double*, Py_ssize_t, double, void*,
+        Py_ssize_t,
     ) noexcept nogil
+    void (*exponential)(void*, Py_ssize_t) noexcept nogil
     void (*gaussian)(void*, const void*, double, Py_ssize_t) noexcept nogil
     void (*power)(void*, double, int, Py_ssize_t) noexcept nogil
     void (*tanh)(void*, double, Py_ssize_t) noexcept nogil

@@ -70,6 +70,9 @@ cdef class Variables:
 
     def threshold(self, int group):
         """Return the group's multiplier: the score that its free variables share."""
+        return self.find_threshold(group)
+
+    cdef double find_threshold(self, int group) noexcept nogil:
         cdef double total = 0, high = -INFINITY, low = INFINITY, dust = 0, b, rise, fall
         cdef Py_ssize_t i, free = 0
         for i in range(self.boundary(group), self.boundary(group + 1)):

@@ -9,7 +9,9 @@ from svmkit._solver.precision import DOUBLE_ROUNDOFF, SINGLE_ROUNDOFF, NeedsDoub
 
 _ATTEMPTS = 4
 _LEAST_UNIT = 1e4  # times the rounding floor: a unit below that is as good as zero
-_POLISH = 1e-9
+# Small problems get many more digits than `tol` for next to nothing. Those make weights equal
+# repeated rows, and leave no trace of the order of the rows.
+POLISH, POLISH_UP_TO = 1e-9, 256
 
 
 def converge(descent: Descent) -> tuple[float, float]:
@@ -65,7 +67,7 @@ def polish(descent: Descent, goal: float) -> float:
     """Go on to many more digits than `goal`, unless that ends worse. Return the gap."""
     ledger = descent.ledger
     variables = ledger.variables
-    converged, aim = variables.table.copy(), max(_POLISH * goal, 4 * ledger.floor())
+    converged, aim = variables.table.copy(), max(POLISH * goal, 4 * ledger.floor())
     descent.run(variables, aim)
     ledger.certify(negligible=1e-6 * goal)
     if variables.gap() > goal:

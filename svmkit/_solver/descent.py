@@ -177,7 +177,8 @@ class Descent:
         lines = (whole and self.lines.get(single)) or self.kernel.lines(part.rows, single)
         if whole:
             self.lines = {single: lines}
-        effort, stalls = _STEPS_TO_STALL * _round_of_steps(part), 0
+        rounds = min(_STEPS_TO_STALL, 4 + part.size // 25)  # Newton steps are cheap on a small set
+        effort, stalls = rounds * _round_of_steps(part), 0
         patience = Patience(part, allowance=3)
         while self._goes_on(gap, goal, patience):
             earlier, gap = gap, self._take_pair_steps(part, lines, scale, goal, effort)

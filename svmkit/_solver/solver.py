@@ -13,16 +13,14 @@ from svmkit._gram.held import HeldGram, held_if_worthwhile
 from svmkit._monitor import Monitor, Status
 from svmkit._qp.variables import Variables
 from svmkit._solver import low_rank, sketch
-from svmkit._solver.convergence import converge, polish
+from svmkit._solver.convergence import POLISH_UP_TO, converge, polish
 from svmkit._solver.descent import Descent, TooSlow, working_sizes
 from svmkit._solver.precision import DOUBLE_ROUNDOFF, Ledger
 from svmkit._solver.problem import PrecisionLost, Problem, Settings, Solution
 from svmkit._solver.start import CutShort, move_near, move_to
 from svmkit._typing import Floats, Indices
 
-# Up to these sizes float64 costs next to nothing, and then so do many more digits than `tol`.
-# They make weights equal repeated rows, and leave no trace of the order of the rows.
-_DOUBLE_UP_TO, _POLISH_UP_TO = 400, 256
+DOUBLE_UP_TO = 400  # variables for which float64 costs next to nothing
 _SKETCH_FROM, _SKETCH_GAP, _SKETCH_BYTES = 6000, 0.1, 40 << 20
 _HOLD_FROM_SHARE = 0.45  # of a subsample that are support vectors; the whole has somewhat fewer
 _FEATURES_FROM_ROWS, _FEW_STEPS = 500, 2000
@@ -104,7 +102,7 @@ class Solver:
         table[0], table[1] = (0, problem.target) if nearby is None else nearby.variables.table[:2]
         table[2], table[3] = problem.lower, problem.upper
         variables = Variables(table, problem.rows, problem.split, problem.epsilon)
-        single = variables.size > _DOUBLE_UP_TO and self.gram.allows_single
+        single = variables.size > DOUBLE_UP_TO and self.gram.allows_single
         ledger = Ledger(self.gram, problem, variables, single)
         if nearby is not None:
             ledger.noise += nearby.noise
@@ -128,7 +126,7 @@ class Solver:
             return _solution(descent, math.inf, descent.stop or Status.TIME_LIMIT)
         gap, goal = converge(descent)
         status = Status.CONVERGED if gap <= goal else descent.stop or Status.STALLED
-        if ledger.variables.size <= _POLISH_UP_TO and status == Status.CONVERGED:
+        if ledger.variables.size <= POLISH_UP_TO and status == Status.CONVERGED:
             gap = polish(descent, goal)
         return _solution(descent, gap, status)
 

@@ -57,11 +57,11 @@ def frequencies(kernel: Kernel, d: int, n: int, random: np.random.RandomState) -
 def feature_map(kernel: Kernel, vectors: Any, X: Any, workers: Workers) -> FeatureMap:
     """Return the map on `vectors`, which are frequencies or landmarks, for the rows of X."""
     m = count(vectors)
-    basis, lock = Basis(kernel, vectors, m, workers), threading.Lock()
+    basis, lock = Basis(kernel, vectors, m), threading.Lock()
     single = count(X) * m >= _SINGLE_FROM_VALUES
     whitening: Floats | float
     if kernel == WAVE:
-        gram = basis.against(vectors[:1])
+        gram = basis.against(vectors[:1], workers)
         whitening, n_features, norm = math.sqrt(2 / m), m, 1.0
     else:
         own = X if kernel == "precomputed" else vectors
@@ -77,7 +77,7 @@ def feature_map(kernel: Kernel, vectors: Any, X: Any, workers: Workers) -> Featu
 
     def values(samples: Any) -> Reals:
         with nullcontext() if gram.thread_safe else lock:
-            own, rows = basis.against(samples), np.arange(count(samples))
+            own, rows = basis.against(samples, workers), np.arange(count(samples))
             block = own.block(rows, basis.sources, single and own.allows_single)
         if block.itemsize == 8 and not max(block.max(), -block.min()) < 1e70:
             raise ValueError("The kernel overflows float64 on this data. Scale the features.")

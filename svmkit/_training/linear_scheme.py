@@ -9,6 +9,7 @@ from svmkit._linear.losses import Loss, ScalarLoss
 from svmkit._training import calibration
 from svmkit._training.calibration import N_FOLDS
 from svmkit._training.linear import LinearMachines, LinearTrainer, weights_for
+from svmkit._training.sigmoid import fit_sigmoid
 from svmkit._training.tasks import BinaryTasks
 from svmkit._typing import Floats, Indices
 
@@ -39,7 +40,7 @@ def fit_scheme(
     def calibrate(task: int) -> tuple[float, float]:
         rows, y = tasks[task]
         if not calibration.has_enough_rows(y) or trainer.progress.seconds_left <= 0:
-            return calibration.fit_sigmoid(margins(rows, machines, task), y, weights[rows])
+            return fit_sigmoid(margins(rows, machines, task), y, weights[rows])
         unseen, own, same = np.empty(len(rows)), folds[rows], [task] * N_FOLDS
         start = machines.coef[same], machines.intercept[same]
         fitted = trainer.solve(
@@ -48,6 +49,6 @@ def fit_scheme(
         for fold in range(N_FOLDS):
             unseen[own == fold] = margins(rows[own == fold], fitted, fold)
         machines.status[task] = machines.status[task] or fitted.status.max()
-        return calibration.fit_sigmoid(unseen, y, weights[rows])
+        return fit_sigmoid(unseen, y, weights[rows])
 
     return machines, np.array([calibrate(task) for task in range(len(tasks))])

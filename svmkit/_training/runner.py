@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -17,34 +16,14 @@ from svmkit._training import calibration
 from svmkit._training.calibration import N_FOLDS
 from svmkit._training.formulations import Formulation, Job, Machine, solve_within_precision
 from svmkit._training.progress import Progress
+from svmkit._training.sigmoid import fit_sigmoid
+from svmkit._training.small_pairs import fit_small_pairs
+from svmkit._training.trained import Place, Trained
 from svmkit._typing import Floats, Indices
 
 _SPARE_BYTES = 64 << 20  # for working sets, beyond `cache_size`
 # Below this a problem is mostly Python, and threads would only queue for the interpreter.
 _PARALLEL_FROM_CYCLES = 2e5
-
-#: Where a machine's coefficients lie among those of all: their line or lines, and their rows.
-Place: TypeAlias = tuple[int | Indices, Indices]
-
-
-class Trained:
-    """The machines of a fit: their coefficients over all rows, packed as in `Expansion`."""
-
-    def __init__(self, n_machines: int, n_lines: int, n_rows: int) -> None:
-        self.coef = np.zeros((n_lines, n_rows))
-        self.intercept, self.gap, self.objective = (np.zeros(n_machines) for _ in range(3))
-        self.sigmoid = np.zeros((2, n_machines))
-        self.steps = np.zeros(n_machines, np.int64)
-        self.status = np.zeros(n_machines, np.int8)
-        self.weights: dict[int, Floats] = {}  # of the linear machines that came with their own
-
-    def record(self, index: int, place: Place, machine: Machine) -> None:
-        self.coef[place] = machine.coef
-        self.intercept[index], self.gap[index] = machine.intercept, machine.gap
-        self.objective[index], self.sigmoid[:, index] = machine.objective, machine.sigmoid
-        self.steps[index], self.status[index] = machine.steps, machine.status
-        if machine.weights is not None:
-            self.weights[index] = machine.weights
 
 
 @dataclass
@@ -71,8 +50,15 @@ class Runner:
         """Fit the scheme's machines on the classes' rows, and calibrate them if given `folds`."""
         trained = Trained(scheme.n_machines, len(members) - scheme.is_pairwise, len(self.weights))
         self.progress.n_tasks = scheme.n_machines * (1 if folds is None else 1 + N_FOLDS)
+        is_done = np.zeros(scheme.n_machines, bool)
+        if scheme.is_pairwise and self.guess is None:
+            sides = members[::-1] if len(members) == 2 else members
+            setting = self.weights, folds, self.settings, self.progress
+            is_done = fit_small_pairs(self.gram, form, sides, *setting, trained)
+        if is_done.all():
+            return trained
         if len(members) > 2 and scheme.is_pairwise:
-            self._pairs(form, members, folds, trained)
+            self._pairs(form, members, folds, trained, np.flatnonzero(~is_done))
         else:
             self._against_the_rest(form, scheme, members, folds, trained)
         return trained
@@ -98,7 +84,12 @@ class Runner:
         self.gram.workers.map(fit, range(len(trained.coef)), at_once, hand_over=True)
 
     def _pairs(
-        self, form: Formulation, members: list[Indices], folds: Indices | None, trained: Trained
+        self,
+        form: Formulation,
+        members: list[Indices],
+        folds: Indices | None,
+        trained: Trained,
+        machines: Indices,
     ) -> None:
         sizes = np.array([len(rows) for rows in members])
         first, second = np.triu_indices(len(members), 1)
@@ -114,7 +105,7 @@ class Runner:
 
         # The largest first. Those that need a cache of their own may have to take turns.
         rows = sizes[first] + sizes[second]
-        order = np.argsort(-rows, kind="stable")
+        order = machines[np.argsort(-rows[machines], kind="stable")]
         held = (blocks.held[first] & blocks.held[second])[order]
         for wave, is_held in ((order[~held], False), (order[held], True)):
             if len(wave):
@@ -166,7 +157,7 @@ class Runner:
         if folds is not None and machine.solution:
             margins, status = self._unseen_margins(solver, machine.solution, y, folds[rows])
             known = np.isfinite(margins)
-            machine.sigmoid = calibration.fit_sigmoid(margins[known], y[known], weights[known])
+            machine.sigmoid = fit_sigmoid(margins[known], y[known], weights[known])
             machine.status = machine.status or status
         return machine
 

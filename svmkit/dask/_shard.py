@@ -126,8 +126,8 @@ class Shard:
     def _against(self, visitors: Visitors, workers: Workers) -> Gram:
         X, kernel, centre = visitors
         if self._basis is None:
-            self._basis = Basis(kernel, shifted(self.X, centre), self.X.shape[0], workers)
-        return self._basis.on(workers).against(shifted(X, centre))
+            self._basis = Basis(kernel, shifted(self.X, centre), self.X.shape[0])
+        return self._basis.against(shifted(X, centre), workers)
 
 
 def shifted(X: Matrix, centre: Floats | None) -> Matrix:

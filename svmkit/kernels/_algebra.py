@@ -61,8 +61,8 @@ class Kernel(BaseEstimator):
             raise ValueError("A kernel matrix needs at least one sample on each side.")
         kernel = self._resolved(Sample(X, names, np.ones(count(X)) if Y is X else None))
         with Workers(None) as workers:
-            basis = Basis(kernel, X, count(X), workers)
-            gram, rows = basis.against(Y), np.arange(count(Y))
+            basis = Basis(kernel, X, count(X))
+            gram, rows = basis.against(Y, workers), np.arange(count(Y))
             matrix = gram.square(rows, False) if Y is X else gram.block(rows, basis.sources, False)
             if not np.isfinite(matrix.sum()):
                 raise ValueError("The kernel overflows float64 on this data. Scale the features.")

@@ -1,0 +1,6 @@
+import numpy as np
+
+from svmkit._typing import Floats
+
+def join(sums: Floats) -> Floats: ...
+def per_class(for_first: np.ndarray, for_last: np.ndarray, k: int) -> Floats: ...

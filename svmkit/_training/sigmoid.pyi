@@ -1,0 +1,3 @@
+from svmkit._typing import Floats
+
+def fit_sigmoid(margins: Floats, y: Floats, weights: Floats) -> tuple[float, float]: ...

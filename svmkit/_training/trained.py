@@ -1,0 +1,33 @@
+"""The machines of a fit, as plain arrays."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+import numpy as np
+
+from svmkit._training.formulations import Machine
+from svmkit._typing import Floats, Indices
+
+#: Where a machine's coefficients lie among those of all: their line or lines, and their rows.
+Place: TypeAlias = tuple[int | Indices, Indices]
+
+
+class Trained:
+    """The machines of a fit: their coefficients over all rows, packed as in `Expansion`."""
+
+    def __init__(self, n_machines: int, n_lines: int, n_rows: int) -> None:
+        self.coef = np.zeros((n_lines, n_rows))
+        self.intercept, self.gap, self.objective = (np.zeros(n_machines) for _ in range(3))
+        self.sigmoid = np.zeros((2, n_machines))
+        self.steps = np.zeros(n_machines, np.int64)
+        self.status = np.zeros(n_machines, np.int8)
+        self.weights: dict[int, Floats] = {}  # of the linear machines that came with their own
+
+    def record(self, index: int, place: Place, machine: Machine) -> None:
+        self.coef[place] = machine.coef
+        self.intercept[index], self.gap[index] = machine.intercept, machine.gap
+        self.objective[index], self.sigmoid[:, index] = machine.objective, machine.sigmoid
+        self.steps[index], self.status[index] = machine.steps, machine.status
+        if machine.weights is not None:
+            self.weights[index] = machine.weights
