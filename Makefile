@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := pyproject.toml setup.py $(shell find svmkit -name '*.pyx' -o -name '*.px[di]')
 
-.PHONY: demo test lint package benchmark
+.PHONY: demo test lint package bounds asan api benchmark
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -18,6 +18,12 @@ lint: .venv/installed
 
 package:
 	PYTHON=$(PYTHON) .ci/package
+
+bounds asan: .venv/installed
+	.ci/checked $@
+
+api: .venv/installed
+	$(BIN)/python docs/write_api.py
 
 benchmark: .venv/installed
 	$(BIN)/python benchmarks/race.py

@@ -17,11 +17,14 @@ X86_FLAGS = {
         "msvc": ["/arch:AVX512"],
     },
 }
+# For `make bounds` and `make asan`.
+CHECKS = os.environ.get("SVMKIT_CHECKS")
+SANITIZER = ["-fsanitize=address", "-fno-omit-frame-pointer", "-g1"] if CHECKS == "asan" else []
 DIRECTIVES = {
     "language_level": 3,
-    "boundscheck": False,
+    "boundscheck": CHECKS == "bounds",
     "wraparound": False,
-    "initializedcheck": False,
+    "initializedcheck": CHECKS == "bounds",
     "cdivision": True,
     "auto_pickle": False,
 }
@@ -33,7 +36,8 @@ class BuildWithFlags(build_ext):
         for extension in self.extensions:
             variant = X86_FLAGS.get(extension.name.rpartition(".")[2], {})
             common = GNU_FLAGS if family == "gnu" else []
-            extension.extra_compile_args = common + variant.get(family, [])
+            extension.extra_compile_args = common + variant.get(family, []) + SANITIZER
+            extension.extra_link_args = SANITIZER
         self.parallel = os.cpu_count()
         super().build_extensions()
 

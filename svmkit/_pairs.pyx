@@ -126,11 +126,12 @@ cdef class PairSolver:
     ) noexcept nogil:
         cdef Py_ssize_t i, n = self.v.size
         cdef double unit = 1, objective = 0, gap = NAN
+        cdef double polish = self.polish if n <= self.polish_up_to else 1
         self.begin(self.C, -1)
         if self.nu:
             unit = self.solve_nu()
         if unit > 0:
-            gap = self.minimise(self.tol * min(1, unit), self.polish if n <= self.polish_up_to else 1)
+            gap = self.minimise(self.tol * min(1, unit), polish)
         if unit > 0 and self.nu:
             unit = self.margin()
         if not (unit > 0 and gap <= self.tol * min(1, unit)):

@@ -1,5 +1,7 @@
 """Data as people have it, and errors that name their cause."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from truth import ESTIMATORS, data_for, noisy, output
 
+import svmkit
 from svmkit import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OnlineSVC
 
 
@@ -173,3 +176,27 @@ def test_attributes_that_disagree_are_refused(name):
     setattr(model, name, getattr(model, name)[:-1])
     with pytest.raises(ValueError, match="do not agree"):
         model.predict(X)
+
+
+def test_predictions_follow_a_refit_and_replaced_vectors():
+    X, y, _ = noisy()
+    model = svmkit.SVC().fit(X, y)
+    before = model.decision_function(X)
+    with pytest.raises(ValueError, match="read-only"):
+        model.support_vectors_ += 1
+    model.support_vectors_ = model.support_vectors_ + 1
+    assert_allclose(model.decision_function(X + 1), before)
+    assert_allclose(model.fit(X, 1 - y).decision_function(X), -before, atol=1e-6)
+    assert X.flags.writeable
+
+
+@pytest.mark.parametrize("model", [svmkit.SVC(), svmkit.LinearSVC("l1", C=0.01)], ids=repr)
+@pytest.mark.parametrize("form", [np.asarray, np.float32, sparse.csr_array, pd.DataFrame])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_bad_value_is_named_at_predict_even_where_it_has_no_weight(model, form, value):
+    X, y, _ = noisy()
+    form = partial(form, columns=list("abc")) if form is pd.DataFrame else form
+    model.fit(form(X), y)
+    X[7, 1] = value
+    with pytest.raises(ValueError, match=r"NaN|infinity"):
+        model.predict(form(X))

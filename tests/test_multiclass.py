@@ -119,3 +119,24 @@ def test_many_classes_take_memory_of_the_order_of_the_output():
 def test_an_identifier_as_the_target_is_refused():
     with pytest.raises(ValueError, match=r"20,000 classes.*regressor"):
         SVC().fit(np.zeros((20_000, 1)), np.arange(20_000))
+
+
+@pytest.mark.parametrize("estimator", [SVC, NuSVC])
+@pytest.mark.parametrize("probability", [False, True])
+def test_batches_of_small_pairs_give_the_general_solvers_model(estimator, probability):
+    X, y = make_blobs([3, 9, 12, 20, 30, 40, 500], 4, cluster_std=4, random_state=0)
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
+    options = {"class_weight": "balanced", "probability": probability, "random_state": 0}
+    # Any max_iter sends every pair to the general solver.
+    batched, general = (estimator(max_iter=n, **options).fit(X, y, weights) for n in (-1, 10**9))
+    assert_optimal(batched, X, y, weights)
+    for name in "dual_objective_", "intercept_", "probA_", "probB_":
+        assert_allclose(getattr(batched, name), getattr(general, name), rtol=5e-3, atol=5e-3)
+
+
+def test_hundreds_of_classes():
+    X, y = make_blobs(1200, 5, centers=200, cluster_std=2, random_state=0)
+    ours, theirs = SVC().fit(X, y), sklearn.svm.SVC().fit(X, y)
+    assert ours.kkt_gap_.max() <= 1e-3
+    assert_allclose(ours.dual_coef_, theirs.dual_coef_, atol=0.1)
+    assert np.mean(ours.predict(X[:200]) == theirs.predict(X[:200])) > 0.97

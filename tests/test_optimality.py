@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -35,14 +35,15 @@ def test_reported_gap_is_the_true_one(estimator, n, d):
     assert_allclose(model.kkt_gap_, assert_optimal(model, X, y), atol=1e-7)
 
 
+@settings(max_examples=100)
 @given(
     estimator=st.sampled_from(ESTIMATORS),
     kernel=st.sampled_from(KERNELS),
-    n=st.sampled_from([12, 90, 500, 2200]),
+    n=st.sampled_from([12, 90, 500, 2200, 6500]),
     d=st.sampled_from([1, 6, 100]),
     C=st.sampled_from([0.01, 1, 30]),
     offset=st.sampled_from([0, 1e6]),
-    classes=st.integers(2, 3),
+    classes=st.sampled_from([2, 3, 6]),
     form=st.sampled_from([np.asarray, np.asfortranarray, np.float32, sparse.csr_array]),
     weighted=st.booleans(),
     seed=st.integers(0, 100),

@@ -27,7 +27,7 @@ from svmkit._typing import Floats, Indices
 
 # Shrinking, in order of preference: how many gaps from violation a variable stays in play, the
 # share of the variables that may stay, and how far the gap falls before the others are updated.
-_SHRINKING = ((1, 0.5, 1000), (0, 0.7, 10))
+_SHRINKING = ((1, 0.5, 1000), (0, 0.8, 10))
 _WORKING_SET_FALL = 10
 # Where the product over the others is the main cost, larger sets move each variable less often.
 _LARGEST_SET, _OTHERS_PER_MEMBER, _REMOTE_OTHERS_PER_MEMBER = 4096, 30, 10

@@ -17,7 +17,9 @@ from svmkit._solver.problem import Problem
 from svmkit._typing import Indices
 
 _STRIDE = 4
-_LEAST_BAND = 500  # rows on either side of those that the subsample expects to be free
+# The band reaches to either side of the rows that the subsample expects to be free: by this share
+# of their number, and this many more.
+_BAND_SHARE, _LEAST_BAND = 0.25, 500
 
 
 def subsample(problem: Problem) -> tuple[Indices, Problem]:
@@ -50,7 +52,7 @@ def extrapolate(variables: Variables, coarse: Variables, sums: tuple[float, floa
     beta[strongest] = np.where(excess > 0, upper, lower)[strongest]
     guess = beta.copy()
     rebalance(variables, sums)
-    width = n_used - n_bounded + _LEAST_BAND
+    width = int(_BAND_SHARE * (n_used - n_bounded)) + _LEAST_BAND
     in_band = beta != guess
     in_band[order[max(0, n_bounded - width) : n_used + width]] = True
     return np.flatnonzero(in_band)

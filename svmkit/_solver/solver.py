@@ -21,7 +21,7 @@ from svmkit._solver.start import CutShort, move_near, move_to
 from svmkit._typing import Floats, Indices
 
 DOUBLE_UP_TO = 400  # variables for which float64 costs next to nothing
-_SKETCH_FROM, _SKETCH_GAP, _SKETCH_BYTES = 6000, 0.1, 40 << 20
+_SKETCH_FROM, _SKETCH_GAP, _SKETCH_BYTES = 6000, 0.2, 40 << 20
 _HOLD_FROM_SHARE = 0.45  # of a subsample that are support vectors; the whole has somewhat fewer
 _FEATURES_FROM_ROWS, _FEW_STEPS = 500, 2000
 
