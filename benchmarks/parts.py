@@ -61,6 +61,14 @@ def options() -> None:
             wide,
         ),
         ("second thread", "20,000 x 20", fit, SVC(n_jobs=2), SVC(n_jobs=1), narrow),
+        (
+            "second thread",
+            "100,000 x 50",
+            fit,
+            SVC(n_jobs=2),
+            SVC(n_jobs=1),
+            partial(tabular, 100_000, 50),
+        ),
         ("probability=True", "20,000 x 20", fit, SVC(probability=True), SVC(), narrow),
         ("predict by DAG", "5,000 x 10, 100 classes", predict, SVC(multi_class="dag"), SVC(), many),
         (
@@ -88,12 +96,7 @@ def scaling() -> None:
     print_header("model", "data", "rows", "fit s", "peak MB beyond the input")
     rows = [
         (SVC(), "20 features", partial(tabular, d=20), (20_000, 200_000)),
-        (
-            SVC(),
-            "500 classes",
-            partial(make_blobs, n_features=10, centers=500, random_state=0),
-            (10_000,),
-        ),
+        (SVC(), "500 features", partial(tabular, d=500), (3_000, 30_000)),
         (SVC(kernel="linear"), "50 features, float32", tall, (100_000, 1_000_000)),
         (LinearSVC(), "50 features, float32", tall, (500_000, 5_000_000)),
         (LinearSVC(loss="hinge"), "50 features, float32", tall, (500_000, 5_000_000)),

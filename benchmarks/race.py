@@ -107,12 +107,14 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="a folder of .npz sets, in place of the built-in")
     parser.add_argument("--rows", type=int, default=25_000, help="the most rows of each .npz set")
     parser.add_argument("--chart", type=Path, default=Path("race.png"))
+    parser.add_argument("--peers", nargs="+", choices=["sklearn", "intelex"], help="default: all")
     options = parser.parse_args()
     workloads = from_folder(options.data, options.rows) if options.data else BUILT_IN
     chosen = [name for name in workloads if any(fnmatch(name, p) for p in options.patterns)]
     if not chosen:
         parser.error(f"no workload matches; there are: {', '.join(workloads) or 'none'}")
     contenders = [name for name in CONTENDERS if name != "intelex" or find_spec("sklearnex")]
+    contenders = [*options.peers, "svmkit"] if options.peers else contenders
     print_header("workload", "library", "fit s", "predict s", "peak MB", "objective", "score")
     ratios = {}
     for name in chosen:

@@ -117,5 +117,5 @@ def test_wrong_arguments_are_named():
             diagnose(model, *arguments)
     with pytest.raises(NotFittedError):
         diagnose(SVC(), X, y)
-    with pytest.raises(TypeError, match="svmkit estimator"):
+    with pytest.raises(TypeError, match="SVM of svmkit"):
         diagnose(sklearn.svm.SVC().fit(X, y), X, y)

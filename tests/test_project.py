@@ -73,6 +73,11 @@ def test_code_in_the_manual_runs(path):
     assert any(type(value).__module__.startswith("svmkit") for value in scope.values())
 
 
+def test_the_api_reference_is_current():
+    reference = runpy.run_path(str(ROOT / "docs/write_api.py"))["reference"]()
+    assert (ROOT / "docs/api.md").read_text(encoding="utf-8") == reference, "run: make api"
+
+
 def test_the_race_reads_a_folder_and_finds_one_objective(tmp_path):
     X, y, _ = noisy(300, classes=3)
     np.savez(tmp_path / "small.npz", X=X, y=y)

@@ -36,7 +36,8 @@ def unwrapped(model: Any, X: Any) -> tuple[Any, Any]:
             return model, X
         else:
             raise TypeError(
-                f"Expected an svmkit estimator, or a Pipeline or search that ends in one, not "
+                f"Expected an exact or linear SVM of svmkit's, or a Pipeline or search that ends "
+                f"in one, not "
                 f"{type(model).__name__}."
             )
 

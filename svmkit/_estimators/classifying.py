@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from svmkit import _validation as rules
-from svmkit._estimators.lifecycle import Labels
+from svmkit._estimators.inputs import Labels
 from svmkit._estimators.predicting import MarginEstimator
 from svmkit._model.schemes import SCHEMES, Scheme
 from svmkit._threads import Workers

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from svmkit import _validation as rules
+from svmkit._estimators.inputs import users_sparse
 from svmkit._estimators.kernel_model import KernelModel
-from svmkit._estimators.lifecycle import users_sparse
 from svmkit._gram.base import Gram
 from svmkit._gram.layout import Layout
 from svmkit._gram.specs import Kernel, reads_objects, stored

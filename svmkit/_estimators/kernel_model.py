@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_consistent_length, get_tags
 from sklearn.utils.validation import validate_data
 
 from svmkit import _validation as rules
-from svmkit._estimators.lifecycle import users_sparse
+from svmkit._estimators.inputs import users_sparse
 from svmkit._estimators.predicting import MarginEstimator
 from svmkit._gram import specs
 from svmkit._gram.base import Gram

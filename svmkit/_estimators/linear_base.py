@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from svmkit._estimators.lifecycle import users_sparse
+from svmkit._estimators.inputs import users_sparse
 from svmkit._estimators.predicting import MarginEstimator
 from svmkit._model.predictor import LinearPredictor, Predictor
 from svmkit._model.schemes import Scheme

@@ -24,7 +24,8 @@ cdef class Features:
     ):
         cdef const Py_ssize_t[::1] index = members
         self.source, self.members, self.bias = source, members, bias
-        self.rows, self.index, self.n_rows = &source.rows, &index[0], index.shape[0]
+        self.rows, self.n_rows = &source.rows, index.shape[0]
+        self.index = &index[0] if self.n_rows else NULL
         self.n_intercepts, self.split = n_intercepts, split if n_intercepts == 2 else self.n_rows
         self.width = source.n_features + n_intercepts
         self.loops = loops_for(not source.rows.dense_is_double)

@@ -43,7 +43,9 @@ cdef class RowSet:
         """View a CSR matrix with sorted indices and no duplicates."""
         cdef RowSet self = RowSet()
         self.rows.n_features = n_features
-        self.rows.data, self.rows.indices, self.rows.indptr = &data[0], &indices[0], &indptr[0]
+        self.rows.indptr = &indptr[0]
+        if data.shape[0]:
+            self.rows.data, self.rows.indices = &data[0], &indices[0]
         self.longest_row = np.diff(indptr).max(initial=0)
         self.arrays = data, indices, indptr
         measure(self, indptr.shape[0] - 1)

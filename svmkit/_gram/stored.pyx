@@ -98,7 +98,7 @@ cdef class Stored:
                 self.gather(lines[i], &entries[0], entries.shape[0], loops_for(False), <char*>line)
                 for s in range(bounds.shape[0] - 1):
                     count = bounds[s + 1] - bounds[s]
-                    for k in range(coef.shape[0]):
+                    for k in range(coef.shape[0] if count else 0):
                         out[s, k, i] += ddot(
                             &count, line + bounds[s], &step, <double*>&coef[k, bounds[s]], &step
                         )

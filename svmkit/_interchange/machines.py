@@ -9,8 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from svmkit._estimators.classifiers import KernelClassifier
+from svmkit._estimators.inputs import users_sparse
 from svmkit._estimators.kernel_base import KernelEstimator
-from svmkit._estimators.lifecycle import FORMAT_VERSION, users_sparse
+from svmkit._estimators.lifecycle import FORMAT_VERSION
 from svmkit._estimators.single_machine import OneClassSVM
 from svmkit._gram.specs import Kernel, stored
 from svmkit._gram.vector import VectorKernel

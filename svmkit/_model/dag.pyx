@@ -38,8 +38,8 @@ def walk(
                 pair = first * (2 * k - first - 3) // 2 + last - 1
                 a, b = bounds[first], bounds[last]
                 margin = (
-                    dot(&kernel[row, a], &coef[last - 1, a], bounds[first + 1] - a)
-                    + dot(&kernel[row, b], &coef[first, b], bounds[last + 1] - b)
+                    dot(&kernel[row, 0] + a, &coef[last - 1, 0] + a, bounds[first + 1] - a)
+                    + dot(&kernel[row, 0] + b, &coef[first, 0] + b, bounds[last + 1] - b)
                     + intercept[pair]
                 )
                 if not fabs(margin) >= clearance[row] * sizes[pair]:  # NaN is kept

@@ -8,7 +8,7 @@ import numpy as np
 
 from svmkit._gram.base import Gram
 from svmkit._gram.held import ClassBlocks, held_if_worthwhile
-from svmkit._model.schemes import Scheme
+from svmkit._model.schemes import Scheme, pairs
 from svmkit._monitor import Status
 from svmkit._solver.problem import Settings, Solution
 from svmkit._solver.solver import Solver, cache_bytes, working_bytes
@@ -92,7 +92,7 @@ class Runner:
         machines: Indices,
     ) -> None:
         sizes = np.array([len(rows) for rows in members])
-        first, second = np.triu_indices(len(members), 1)
+        first, second = pairs(len(members))
         blocks = ClassBlocks(self.gram, members, self.settings.cache_bytes)
         settings = self.settings._replace(cache_bytes=self.settings.cache_bytes - blocks.bytes)
 

@@ -20,6 +20,7 @@ from svmkit._training.trained import Trained
 from svmkit._typing import Floats, Indices, Mask
 
 _STRIP_VALUES, _PARALLEL_FROM_VALUES = 1 << 17, 200_000
+_SPARE_BYTES = 16 << 20  # for the classes' own blocks, whatever `cache_size`
 _CYCLES_OF_PYTHON = 1e6  # in one run of the general solver
 _POLISHED_MACHINES = 100  # with more, the further digits would no longer come for next to nothing
 
@@ -43,7 +44,10 @@ def fit_small_pairs(
     most = DOUBLE_UP_TO // (1 if sizes.sum() <= DOUBLE_UP_TO else 2)
     if k > 2 and gram.thread_safe:  # all of a pair's block is computed, where SMO would read a part
         most = max(most, int(math.sqrt(_CYCLES_OF_PYTHON / (2.5 * gram.cost))))
-    classes = np.flatnonzero((sizes > 0) & (sizes <= most))
+    ascending = np.sort(sizes)
+    fits = 8 * ascending.cumsum() * ascending <= max(settings.cache_bytes, _SPARE_BYTES)
+    too_large = ascending[~fits].min(initial=most + 1)
+    classes = np.flatnonzero((sizes > 0) & (sizes < too_large))
     C, nu = (
         (form.C, 0) if isinstance(form, CSvc) else (1, form.nu if isinstance(form, NuSvc) else 0)
     )
