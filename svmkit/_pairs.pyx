@@ -141,7 +141,7 @@ cdef class PairSolver:
             coef[i] = self.v.b[i] / unit
             objective -= self.v.b[i] * (self.v.f[i] + (0 if self.nu else self.signs[i])) / 2
         account[0] = self.v.find_threshold(0) / unit + (1 if self.nu else 0)
-        account[stride], account[2 * stride] = gap, objective / (unit * unit)
+        account[stride], account[2 * stride] = gap, objective / unit / unit
         account[3 * stride] = self.steps
         for i in range(n):
             margins[i] = (0 if self.nu else self.signs[i]) - self.v.f[i] / unit + account[0]

@@ -161,3 +161,9 @@ def test_overflow_in_predict_is_named():
 def test_identical_rows(estimator, kernel, value):
     X, y = np.full((30, 2), value), np.arange(30) % 3 // 2
     assert_optimal(estimator(kernel=kernel, gamma=1).fit(X, y), X, y)
+
+
+def test_nu_svc_on_tiny_values():
+    X, y, _ = noisy(100, noise=0.1)
+    plain, tiny = (NuSVC(kernel="linear").fit(unit * X, y) for unit in (1, 1e-120))
+    assert_allclose(tiny.decision_function(1e-120 * X), plain.decision_function(X), atol=0.01)

@@ -1,5 +1,6 @@
 """Limits, progress, interruption, threads and processes."""
 
+import itertools
 import multiprocessing
 import os
 import signal
@@ -9,6 +10,7 @@ import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import joblib
 import numpy as np
@@ -43,10 +45,12 @@ def test_max_iter_returns_a_model(estimator, n, limit):
     [SVC(), SVC(probability=True), SVC(multi_class="ovr"), NuSVC(nu=0.6), SVR()],
     ids=repr,
 )
-def test_max_time_returns_a_useful_model(model):
+def test_max_time_returns_a_useful_model(model, monkeypatch):
+    ticks = itertools.count()  # a clock that moves when it is read, whatever the machine's speed
+    monkeypatch.setattr("svmkit._training.progress.time", Mock(perf_counter=lambda: next(ticks)))
     X, y, _ = noisy(150_000, classes=3, noise=0.3)
     with pytest.warns(ConvergenceWarning, match="max_time"):
-        model.set_params(max_time=0.3).fit(X, y)
+        model.set_params(max_time=50, n_jobs=1).fit(X, y)
     assert model.fit_status_ == 1
     assert model.score(X[:2000], y[:2000]) > 0.6
 

@@ -33,6 +33,8 @@ cdef class Stored:
         for place, array in enumerate(self.arrays):
             quarter = &self.quarters[place // 2][place % 2]
             quarter.line_stride, quarter.entry_stride = array.strides
+            if not array.size:
+                continue
             if self.is_double:
                 doubles = array
                 quarter.start = <const char*>&doubles[0, 0]

@@ -114,7 +114,7 @@ class NuSvc(Formulation):
         table = variables.table / margin
         table[1] += y
         machine = _machine(solution, table[0], _middle(variables) / margin)
-        machine.objective /= margin * margin
+        machine.objective = machine.objective / margin / margin
         machine.weights = None if solution.weights is None else solution.weights / margin
         machine.solution = replace(
             solution,
