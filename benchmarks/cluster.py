@@ -13,7 +13,7 @@ import svmkit.dask
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=200_000)
+    parser.add_argument("--rows", type=int, default=300_000)
     parser.add_argument("--features", type=int, default=50)
     parser.add_argument("--workers", type=int, nargs="*", default=[2, 1])
     arguments = parser.parse_args()

@@ -30,7 +30,7 @@ from svmkit._typing import Floats, Indices
 _SHRINKING = ((1, 0.5, 1000), (0, 0.8, 10))
 _WORKING_SET_FALL = 10
 # Where the product over the others is the main cost, larger sets move each variable less often.
-_LARGEST_SET, _OTHERS_PER_MEMBER, _REMOTE_OTHERS_PER_MEMBER = 4096, 30, 10
+_LARGEST_SET, _OTHERS_PER_MEMBER, _REMOTE_OTHERS_PER_MEMBER = 4096, 30, 6
 _SHRINKS_FROM, _WIDE = 300, 2000
 _STEPS_TO_STALL = 40  # per variable of a working set, without halving its gap
 _STALLS_IN_SINGLE = 3
