@@ -42,7 +42,8 @@ def fit_small_pairs(
     k, is_done = len(members), np.zeros(len(trained.intercept), bool)
     sizes = np.array([len(own) for own in members])
     most = DOUBLE_UP_TO // (1 if sizes.sum() <= DOUBLE_UP_TO else 2)
-    if k > 2 and gram.thread_safe:  # all of a pair's block is computed, where SMO would read a part
+    # All of a pair's block is computed, where SMO would read a part, or one that is held already.
+    if k > 2 and gram.thread_safe and not gram.is_held:
         most = max(most, int(math.sqrt(_CYCLES_OF_PYTHON / (2.5 * gram.cost))))
     ascending = np.sort(sizes)
     fits = 8 * ascending.cumsum() * ascending <= max(settings.cache_bytes, _SPARE_BYTES)
