@@ -10,12 +10,12 @@ from setuptools.command.build_ext import build_ext
 
 # Never -ffast-math: the loops rely on infinities and on the order of their sums.
 GNU_FLAGS = ["-O3", "-g0", "-fno-trapping-math", "-fno-math-errno", "-fno-wrapv"]
+# Exactly the features that svmkit/_compat.py tests for. GCC 10 has no -march=x86-64-v3.
+AVX2 = ["-mavx2", "-mfma"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512cd", "-mavx512vl", "-mavx512bw", "-mavx512dq"]
 X86_FLAGS = {
-    "loops_avx2": {"gnu": ["-march=x86-64-v3"], "msvc": ["/arch:AVX2"]},
-    "loops_avx512": {
-        "gnu": ["-march=x86-64-v4", "-mprefer-vector-width=512"],
-        "msvc": ["/arch:AVX512"],
-    },
+    "loops_avx2": {"gnu": AVX2, "msvc": ["/arch:AVX2"]},
+    "loops_avx512": {"gnu": [*AVX512, "-mprefer-vector-width=512"], "msvc": ["/arch:AVX512"]},
 }
 # For `make bounds` and `make asan`.
 CHECKS = os.environ.get("SVMKIT_CHECKS")

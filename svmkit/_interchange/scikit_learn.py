@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import warnings
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from sklearn.utils import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
 from svmkit import _validation as rules
+from svmkit._compat import fitted_gamma, fitted_sigmoids
 from svmkit._estimators.classifiers import SVC, NuSVC
 from svmkit._estimators.kernel_base import KernelEstimator
 from svmkit._estimators.lifecycle import FORMAT_VERSION
@@ -110,8 +110,7 @@ def _copy_machines(model: Any, ours: KernelEstimator, X: Any, probability: bool)
                 f"not record which, so fit it again without that class's rows."
             )
         if probability and hasattr(model, "predict_proba"):
-            with warnings.catch_warnings(action="ignore", category=FutureWarning):
-                sigmoids = model.probA_, model.probB_
+            sigmoids = fitted_sigmoids(model)
     kernel, vectors = ours.kernel, None
     if callable(kernel):
         if X is None or count(X := as_collection(X)) != model.shape_fit_[0]:
@@ -121,7 +120,7 @@ def _copy_machines(model: Any, ours: KernelEstimator, X: Any, probability: bool)
             )
         vectors = copy.deepcopy(take(X, model.support_.astype(np.intp)))
     elif kernel != "precomputed":
-        kernel = VectorKernel(kernel, float(model._gamma), int(model.degree), float(model.coef0))
+        kernel = VectorKernel(kernel, fitted_gamma(model), int(model.degree), float(model.coef0))
         vectors = rules.canonical(model.support_vectors_.copy())
     machines = read_machines(model, kernel, vectors, sigmoids)
     fit_to_machines(ours, machines, tuple(model.shape_fit_), classes)
