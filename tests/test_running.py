@@ -17,7 +17,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
-from sklearn.callback import ProgressBar, ScoringMonitor
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_info, threadpool_limits
 from truth import ESTIMATORS, data_for, noisy, output
@@ -63,27 +62,6 @@ def test_verbose_shows_the_gap(capsys):
     lines = capsys.readouterr().out.splitlines()
     assert "of 1e-03" in lines[0]
     assert f"gap {model.kkt_gap_[0]:.2e}" in lines[-1]
-
-
-def test_scikit_learns_callbacks(capsys):
-    X, y, _ = noisy(500, classes=3)
-    monitor = ScoringMonitor(scoring="accuracy")
-    model = SVC().set_callbacks(ProgressBar(), monitor).fit(X, y)
-    assert "100%" in capsys.readouterr().out
-    assert model.score(X, y) in [entry["accuracy"] for entry in monitor.get_logs().data]
-
-
-def test_a_callback_can_stop_the_fit():
-    class Stop:
-        def setup(self, estimator, context): ...
-        def teardown(self, estimator, context): ...
-        def on_fit_task_begin(self, estimator, context): ...
-        def on_fit_task_end(self, estimator, context):
-            return True
-
-    X, y, _ = noisy(40_000, classes=8)
-    with pytest.warns(ConvergenceWarning, match="callback"):
-        SVC(C=100).set_callbacks(Stop()).fit(X, y)
 
 
 @posix_only

@@ -9,11 +9,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from svmkit import _validation
+from svmkit._compat import AutoRequests, CallbackSupport, FitHooks, with_callbacks
 from svmkit._estimators.inputs import TakesData
 from svmkit._monitor import Status
 from svmkit._threads import Workers
@@ -38,7 +38,7 @@ _WHY_UNFINISHED = {
 }
 
 
-class Estimator(TakesData, CallbackSupportMixin, BaseEstimator):
+class Estimator(TakesData, CallbackSupport, AutoRequests, BaseEstimator):
     """Subclasses implement `_fit`, which sets the fitted attributes."""
 
     _rules: ClassVar[Mapping[str, _validation.Rule]]
@@ -82,27 +82,25 @@ class Estimator(TakesData, CallbackSupportMixin, BaseEstimator):
     ) -> None:
         """Run `_fit`, or `work` in its place."""
         _validation.check_values(type(self).__name__, vars(self), self._rules)
-        root = self._init_callback_context(max_subtasks=_CALLBACK_TICKS)
-        given = {"estimator": self, "X": X, "y": y, "metadata": {"sample_weight": sample_weight}}
+        hooks = FitHooks(self, X, y, sample_weight, _CALLBACK_TICKS)
         ticks = 0
 
         def tick_until(share: float) -> bool:
             nonlocal ticks
             stop = False
             while ticks < min(int(share * _CALLBACK_TICKS), _CALLBACK_TICKS):
-                tick = root.subcontext(task_name="towards tol").call_on_fit_task_begin(**given)
-                stop |= tick.call_on_fit_task_end(**given)
+                stop |= hooks.step("towards tol")
                 ticks += 1
             return stop
 
         with self._all_or_nothing():
-            root.call_on_fit_task_begin(**given)
+            hooks.begin()
             with Workers(self.n_jobs) as workers:
                 name, verbose = type(self).__name__, bool(self.verbose)
                 progress = Progress(workers, name, self.max_time, verbose, tick_until)
                 warning = (work or self._fit)(X, y, sample_weight, progress)
             self._format_version = FORMAT_VERSION
-        root.call_on_fit_task_end(**given, reconstruction_attributes={})
+        hooks.end()
         if warning:
             warnings.warn(warning, stacklevel=4)
 
