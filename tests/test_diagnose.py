@@ -72,7 +72,10 @@ def test_linear_estimators_agree_with_the_linear_kernel(model):
         (OnlineSVC(), noisy()[:2]),
         (
             LinearSVC(),
-            (normalize(sparse.random_array((200, 500), density=0.05, rng=0)), np.arange(200) % 3),
+            (
+                normalize(sparse.random_array((200, 500), density=0.05, random_state=0)),
+                np.arange(200) % 3,
+            ),
         ),
     ],
 )

@@ -68,7 +68,7 @@ def test_rbf_is_exact_for_close_rows_far_from_the_centre(form, workers):
 
 @pytest.mark.parametrize("name", ["rbf", "poly"])
 def test_hashed_features_unseen_in_the_basis_still_count(name, workers):
-    narrow = sparse.random_array((60, 50), density=0.1, rng=0, format="csr")
+    narrow = sparse.random_array((60, 50), density=0.1, random_state=0, format="csr")
     columns = np.sort(np.random.default_rng(0).choice(2**40, 50, replace=False))
     wide = sparse.csr_array((narrow.data, columns[narrow.indices], narrow.indptr), (60, 2**40))
     kernel = VectorKernel(name, 0.5, 2, 1)

@@ -144,7 +144,7 @@ def test_bad_input_is_named_and_leaves_the_model_unfitted(model, arguments, caus
 
 
 def test_hashed_features_take_no_memory_of_their_own():
-    narrow = sparse.random_array((300, 500), density=0.05, rng=0, format="csr")
+    narrow = sparse.random_array((300, 500), density=0.05, random_state=0, format="csr")
     wide = sparse.csr_array(
         (narrow.data, narrow.indices.astype(np.int64) << 30, narrow.indptr), (300, 500 << 30)
     )

@@ -141,7 +141,7 @@ def test_laplacian_is_exact_for_close_rows_far_from_the_centre(form):
 
 
 def test_laplacian_counts_hashed_features_that_one_side_lacks():
-    narrow = sparse.random_array((60, 50), density=0.1, rng=0, format="csr")
+    narrow = sparse.random_array((60, 50), density=0.1, random_state=0, format="csr")
     wide = sparse.csr_array((narrow.data, narrow.indices * 2**20, narrow.indptr), (60, 2**26))
     expected = laplacian(narrow[:10].toarray(), narrow[10:].toarray())
     assert_allclose(Laplacian(1 / 50)(wide[:10], wide[10:]), expected, atol=1e-13)
