@@ -9,7 +9,6 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
-from sklearn.inspection import DecisionBoundaryDisplay
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from svmkit._diagnosis.geometry import parts
@@ -145,11 +144,9 @@ class MarginDisplay(Display):
             regions, colours = (values > 0).astype(int), ["white", *colours][-2:]
             levels, styles = ([-1, 0, 1], ["--", "-", "--"]) if len(groups) == 2 else ([0], ["-"])
             ax.contour(xx, yy, values, levels, colors="black", linestyles=styles, linewidths=1)
-        shown = DecisionBoundaryDisplay(
-            xx0=xx, xx1=yy, n_classes=2, response=regions.reshape(xx.shape)
-        )
         shading = {"cmap": ListedColormap(colours), "vmin": -0.5, "vmax": len(colours) - 0.5}
-        shown.plot("pcolormesh", ax, self._name(0), self._name(1), alpha=0.15, **shading)
+        ax.pcolormesh(xx, yy, regions.reshape(xx.shape), alpha=0.15, **shading)
+        ax.set(xlabel=self._name(0), ylabel=self._name(1))
         for name, rows, colour in groups:
             self._legend.append((ax.scatter(*points[rows].T, s=14, color=colour), name))
         self._circle(points[support])
