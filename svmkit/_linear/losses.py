@@ -7,23 +7,54 @@ again (the method of multipliers) converges to the optimum of the loss itself.
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from svmkit._gram.features import Features
 from svmkit._linear import coordinate, pointwise
+from svmkit._sampling import scattered
 from svmkit._typing import Floats, Indices
+
+# Times the typical one, from which an error or a cost is wild: ordinary tails end well before it.
+_WILD = 100
+# Times the median, up to which a target counts in the unit: most skewed targets keep their mean.
+_LARGEST_IN_UNIT = 10
+# Share of an output's size that may be rounding: some tens of units in the last place.
+_ROUNDING = 1e-14
+# Samples from which a median is taken, where only its order of magnitude matters.
+_MEDIAN_SAMPLES = 101
 
 
 class Values(NamedTuple):
-    """The loss at z. With duals scaled by s, the dual objective has s linear - s^2 quadratic."""
-
     loss: float
-    linear: float
-    quadratic: float
+    gap: float  # the loss's part of the duality gap, summed by sample so that nothing cancels
+
+
+class RobustValues(NamedTuple):
+    """Sums that no wild target or sample weight dominates."""
+
+    loss: float  # without the samples that are far beyond a kink, whose loss is mostly a constant
+    gain: float  # the gap that a constant output would have with the same duals
+    gap: float  # less what the outputs' rounding explains
+
+
+def typical_size(values: Floats) -> float:
+    """Return the mean magnitude with wild values clipped, or 0 if all are zero."""
+    sizes = np.abs(values)
+    nonzero = sizes[sizes > 0]
+    if not len(nonzero):
+        return 0.0
+    return float(np.minimum(sizes, _LARGEST_IN_UNIT * _lower_median(nonzero)).mean())
+
+
+def _lower_median(values: Floats) -> Floats:
+    middle = (values.shape[-1] - 1) // 2
+    return np.partition(values, middle)[..., middle]
 
 
 class Smooth(ABC):
@@ -50,6 +81,17 @@ class Loss(ABC):
 
     @abstractmethod
     def values(self, z: Floats, beta: Floats) -> Values: ...
+
+    @abstractmethod
+    def robust_values(self, z: Floats, beta: Floats) -> RobustValues: ...
+
+    @cached_property
+    def _subsample(self) -> Indices:
+        return scattered(len(self.cost), _MEDIAN_SAMPLES)
+
+    @cached_property
+    def _largest_cost(self) -> float:
+        return _WILD * float(_lower_median(self.cost[self._subsample]))
 
     @abstractmethod
     def smoothed(self, width: float, anchor: Floats) -> Smooth:
@@ -88,7 +130,7 @@ class ScalarLoss(Loss):
     @classmethod
     def tube(cls, y: Floats, cost: Floats, epsilon: float, squared: bool) -> ScalarLoss:
         box = np.full(len(y), np.inf) if squared else cost
-        return cls(y, cost, -box, box, epsilon, squared, float(np.abs(y).mean()) or 1)
+        return cls(y, cost, -box, box, epsilon, squared, typical_size(y) or 1)
 
     @property
     def has_kinks(self) -> bool:  # type: ignore[override]
@@ -97,6 +139,24 @@ class ScalarLoss(Loss):
     def values(self, z: Floats, beta: Floats) -> Values:
         arrays = self.target, self.cost, self.lower, self.upper
         return Values(*pointwise.scalar_values(z[0], *arrays, self.epsilon, self.squared, beta[0]))
+
+    def robust_values(self, z: Floats, beta: Floats) -> RobustValues:
+        constant = float(_lower_median(z[0, self._subsample]))
+        sums = pointwise.scalar_robust_values(
+            z[0],
+            self.target,
+            self.cost,
+            self.lower,
+            self.upper,
+            self.epsilon,
+            self.squared,
+            beta[0],
+            constant,
+            self._largest_cost,
+            largest_error=math.inf if self.squared else _WILD * self.unit,
+            rounding=_ROUNDING * (abs(constant) + self.unit),
+        )
+        return RobustValues(*sums)
 
     def smoothed(self, width: float, anchor: Floats) -> Smooth:
         target = self.target + anchor[0] * (width / self.cost) if width else self.target
@@ -134,10 +194,30 @@ class CrammerSinger(Loss):
     unit = 1.0
 
     def values(self, z: Floats, beta: Floats) -> Values:
+        errors, gaps = self._by_sample(z, beta)
+        return Values(float(self.cost @ errors), float(gaps.sum()))
+
+    def robust_values(self, z: Floats, beta: Floats) -> RobustValues:
+        constant = _lower_median(z[:, self._subsample])
+        errors, gaps = self._by_sample(z, beta)
+        gains = self._by_sample(np.broadcast_to(constant[:, None], z.shape), beta)[1]
+        capped = np.minimum(self.cost, self._largest_cost)
+        rounding = _ROUNDING * (np.abs(constant).max() + self.unit)
+        return RobustValues(
+            loss=float(capped @ (errors * (errors <= _WILD * self.unit))),
+            gain=float((capped / self.cost) @ gains),
+            gap=float(np.maximum(gaps - rounding * self.cost, 0).sum()),
+        )
+
+    def _by_sample(self, z: Floats, beta: Floats) -> tuple[Floats, Floats]:
+        """Return each sample's error, and its part of the duality gap."""
         own = self.labels, np.arange(len(self.labels))
-        threats = z + (1 - z[own])
-        threats[own] = 0
-        return Values(float(self.cost @ threats.max(axis=0)), float(beta[own].sum()), 0)
+        violations = z + (1 - z[own])
+        violations[own] = 0
+        errors = violations.max(axis=0)
+        violations -= errors
+        violations[own] = 0
+        return errors, np.einsum("ki,ki->i", beta, violations) + (self.cost - beta[own]) * errors
 
     def smoothed(self, width: float, anchor: Floats) -> Smooth:
         return _SmoothSimplex(self, width, anchor)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmkit._linear.losses import Loss, Smooth
-from svmkit._linear.problem import LinearProblem, Run
+from svmkit._linear.problem import Certificate, LinearProblem, Run
 from svmkit._linear.steps import Stepper, Tally
 from svmkit._monitor import Status
 from svmkit._typing import Floats
@@ -52,7 +52,8 @@ def _narrowed(loss: Loss, width: float, iterations: int) -> float:
 def minimise(problem: LinearProblem, start: Point, run: Run) -> Point:
     """Improve `start` until the run's gap meets its goal, or the run stops."""
     design, loss = problem.design, problem.loss
-    stepper, pulls = Stepper(design, problem.penalty), Tally(design.combination)
+    stepper = Stepper(design, problem.penalty, run.is_overdue)
+    pulls = Tally(design.combination)
     w, anchor, width = start
     smooth, z = loss.smoothed(width, anchor), design.times(w)
     decrease, size, idle, best_gap, stage_began = math.inf, 1.0, 0, math.inf, run.iterations
@@ -62,18 +63,21 @@ def minimise(problem: LinearProblem, start: Point, run: Run) -> Point:
     while True:
         beta, curvature = smooth.duals(z)
         pull = pulls.of(beta) + problem.tilt
-        certificate = problem.certificate(w, z, beta, pull)
+        certificate = Certificate(problem, w, z, beta, pull)
         run.observe(certificate)
         # Only a whole step leaves the lasso's zeros exact.
         is_done = run.is_done and (size == 1 or not problem.penalty.l1)
-        seems_done = not run.needs_proof and decrease + certificate.loss_gap <= run.goal
-        if is_done or seems_done or run.must_stop():
+        if is_done or run.seems_done(certificate, decrease) or run.must_stop():
             return Point(w, beta, width)
         if idle >= _IDLE_ITERATIONS:
             run.stop = Status.STALLED
             return Point(w, beta, width)
         curvature = np.maximum(curvature, recalled, out=curvature)
-        if width and certificate.loss_gap > max(run.goal / 2, decrease / _STAGE_END):
+        if (
+            width
+            and certificate.loss_gap > decrease / _STAGE_END
+            and run.is_too_smooth(certificate)
+        ):
             moved = width * float(np.vdot((beta - anchor) / loss.cost, beta - anchor))
             if decrease <= _STAGE_END * moved or not moved:
                 # Where few duals are at a bound, moving the anchor is enough, and keeps steps easy.
@@ -85,7 +89,7 @@ def minimise(problem: LinearProblem, start: Point, run: Run) -> Point:
                 continue
         if run.gap < best_gap / 2:
             best_gap, idle = run.gap, 0
-        idle += decrease <= 1e-15 * abs(run.objective)
+        idle += run.is_negligible(certificate, decrease)
         step = stepper.step(w, pull, curvature, rough=0.1 if size < 1 else 0.01)
         direction, was_long = design.times(step), size >= _SHORT_STEP
         size, decrease = _line_search(_slope_along(problem, smooth, w, z, step, direction))

@@ -24,17 +24,29 @@ class Penalty:
     def curvature(self, width: int) -> Floats:
         return np.where(np.arange(width) < self.size, self.l2, 0.0)
 
-    def conjugate(self, pull: Floats, w: Floats, unit: float) -> tuple[float, float]:
-        """Return a scale s, and the most that s * pull . w - penalty(w) can be.
+    def gap(self, w: Floats, pull: Floats) -> tuple[float, float]:
+        """Return a factor for the duals, and the penalty's part of the duality gap with those.
 
-        Without an L2 part that is finite only once `pull` is scaled to within `l1`. A free weight
-        is taken to have its optimum within ten times its size, plus `unit`, of where it is in `w`.
+        Without an L2 part, the gap is finite only once `pull` is scaled to within `l1`.
         """
-        free, pull = pull[:, self.size :], pull[:, : self.size]
-        at = w[:, self.size :]
-        drift = float(np.vdot(free, at) + 10 * np.vdot(np.abs(free), np.abs(at) + unit))
+        w = w[:, : self.size]
+        pull = pull[:, : self.size]
         if not self.l2:
-            scale = self.l1 / max(self.l1, float(np.abs(pull).max()))
-            return scale, scale * drift
-        excess = np.maximum(np.abs(pull) - self.l1, 0) if self.l1 else pull
-        return 1, float(np.vdot(excess, excess)) / (2 * self.l2) + drift
+            factor = self.l1 / max(self.l1, float(np.abs(pull).max()))
+            return factor, float(np.vdot(np.abs(w), self.l1 - factor * pull * np.sign(w)))
+        gap = 0.0
+        if self.l1:
+            absorbed = np.clip(pull, -self.l1, self.l1)
+            gap = float(np.vdot(np.abs(w), self.l1 - absorbed * np.sign(w)))
+            pull = pull - absorbed
+        gradient = self.l2 * w - pull
+        return 1, gap + float(np.vdot(gradient, gradient)) / (2 * self.l2)
+
+    def free_gap(self, w: Floats, pull: Floats, unit: float) -> float:
+        """Return the free weights' part of the duality gap.
+
+        Each is taken to have its optimum within ten times its size, plus `unit`, of where it is.
+        """
+        if self.size == w.shape[1]:
+            return 0.0
+        return 10 * float(np.vdot(np.abs(pull[:, self.size :]), np.abs(w[:, self.size :]) + unit))

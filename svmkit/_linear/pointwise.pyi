@@ -22,6 +22,20 @@ def scalar_values(
     epsilon: float,
     squared: bool,
     beta: Floats,
+) -> tuple[float, float]: ...
+def scalar_robust_values(
+    z: Floats,
+    target: Floats,
+    cost: Floats,
+    lower: Floats,
+    upper: Floats,
+    epsilon: float,
+    squared: bool,
+    beta: Floats,
+    constant: float,
+    largest_cost: float,
+    largest_error: float,
+    rounding: float,
 ) -> tuple[float, float, float]: ...
 def simplex_duals(
     z: Floats, labels: Indices, cost: Floats, anchor: Floats, width: float

@@ -41,23 +41,71 @@ def scalar_slope(
     return total
 
 
+cdef inline double clipped(double value, double low, double high) noexcept nogil:
+    return min(max(value, low), high)
+
+
+cdef inline double sample_gap(
+    double error, double within_tube, double beta, double cost, double lower, double upper,
+    double epsilon, bint squared,
+) noexcept nogil:
+    """Return loss + conjugate + beta z (Fenchel-Young), in terms that are never negative."""
+    cdef double counted, mismatch, gap = epsilon * fabs(beta) - beta * within_tube
+    if not squared:
+        return gap + max(error * (upper - beta), error * (lower - beta))
+    counted = clipped(error, lower, upper)
+    mismatch = counted - beta / (2 * cost)
+    return gap + cost * mismatch * mismatch - beta * (error - counted)
+
+
 def scalar_values(
     const double[::1] z, const double[::1] target, const double[::1] cost,
     const double[::1] lower, const double[::1] upper, double epsilon, bint squared,
     const double[::1] beta,
 ):
-    """Return the loss at z, and the linear and the quadratic part of the dual's at beta."""
-    cdef double loss = 0, linear = 0, quadratic = 0, error
+    """Return the loss at z, and its part of the duality gap with beta."""
+    cdef double loss = 0, gap = 0, error, within_tube
     cdef Py_ssize_t i
     with nogil:
         for i in range(z.shape[0]):
-            error = shrunk(target[i] - z[i], epsilon)
-            error = fabs(min(max(error, lower[i] * BIG), upper[i] * BIG))
+            within_tube = clipped(target[i] - z[i], -epsilon, epsilon)
+            error = target[i] - z[i] - within_tube
+            gap += sample_gap(
+                error, within_tube, beta[i], cost[i], lower[i], upper[i], epsilon, squared
+            )
+            error = fabs(clipped(error, lower[i] * BIG, upper[i] * BIG))
             loss += cost[i] * error * (error if squared else 1)
-            linear += beta[i] * target[i] - epsilon * fabs(beta[i])
-            if squared:
-                quadratic += beta[i] * beta[i] / (4 * cost[i])
-    return loss, linear, quadratic
+    return loss, gap
+
+
+def scalar_robust_values(
+    const double[::1] z, const double[::1] target, const double[::1] cost,
+    const double[::1] lower, const double[::1] upper, double epsilon, bint squared,
+    const double[::1] beta, double constant, double largest_cost, double largest_error,
+    double rounding,
+):
+    """Return the fields of `RobustValues`."""
+    cdef double loss = 0, gain = 0, gap = 0, error, within_tube, share, term
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(z.shape[0]):
+            share = 1 if cost[i] <= largest_cost else largest_cost / cost[i]
+            within_tube = clipped(target[i] - constant, -epsilon, epsilon)
+            error = target[i] - constant - within_tube
+            gain += share * sample_gap(
+                error, within_tube, beta[i], cost[i], lower[i], upper[i], epsilon, squared
+            )
+            within_tube = clipped(target[i] - z[i], -epsilon, epsilon)
+            error = target[i] - z[i] - within_tube
+            term = sample_gap(
+                clipped(error, -largest_error, largest_error),
+                within_tube, beta[i], cost[i], lower[i], upper[i], epsilon, squared,
+            )
+            gap += max(term - rounding * (fabs(beta[i]) if squared else cost[i]), 0)
+            error = fabs(clipped(error, lower[i] * BIG, upper[i] * BIG))
+            error = error if error <= largest_error else 0
+            loss += share * cost[i] * error * (error if squared else 1)
+    return loss, gain, gap
 
 
 cdef void project_on_simplex(double* values, Py_ssize_t k) noexcept nogil:

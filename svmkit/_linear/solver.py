@@ -13,11 +13,12 @@ from svmkit._gram.lines import ReadyLines
 from svmkit._linear import newton
 from svmkit._linear.losses import ScalarLoss
 from svmkit._linear.newton import Point
-from svmkit._linear.problem import LinearProblem, Run
+from svmkit._linear.problem import Certificate, LinearProblem, Run
 from svmkit._linear.steps import LARGEST_DIRECT
 from svmkit._monitor import Monitor, Status
 from svmkit._qp.active_set import ActiveSet
 from svmkit._qp.variables import Variables
+from svmkit._sampling import scattered
 from svmkit._typing import Floats
 
 # A small problem is solved to rounding: it costs next to nothing, and weights equal repetition.
@@ -41,10 +42,10 @@ class LinearSolution:
 def solve(
     problem: LinearProblem, tol: float, max_iter: int, monitor: Monitor, start: Floats | None = None
 ) -> LinearSolution:
-    """Minimise until the duality gap is at most `tol` times the objective."""
+    """Minimise until the duality gap is at most `tol` times the objective and the weights' gain."""
     design, loss = problem.design, problem.loss
     is_small = design.n_rows * design.width <= _POLISH_UP_TO_ENTRIES
-    run = Run(min(tol, _POLISHED) if is_small else tol, max_iter, monitor)
+    run = Run(tol, max_iter, monitor, aim=_POLISHED if is_small else tol)
     w = np.zeros((loss.n_outputs, design.width)) if start is None else start
     point = Point(w, np.zeros((loss.n_outputs, design.n_rows)), newton.first_width(problem))
     needs_newton = is_small or problem.penalty.l1 or design.is_computed
@@ -59,10 +60,7 @@ def solve(
         point = _from_subsample(problem, point, run)
     if not run.is_done:
         point = newton.minimise(problem, point, run)
-    status = Status.CONVERGED if run.gap <= tol * abs(run.objective) else run.stop
-    return LinearSolution(
-        point.w, point.beta, run.objective, run.gap, run.iterations, status or Status.CONVERGED
-    )
+    return LinearSolution(point.w, point.beta, run.objective, run.gap, run.iterations, run.status)
 
 
 def _warm(problem: LinearProblem, w: Floats, run: Run) -> Point:
@@ -76,7 +74,7 @@ def _warm(problem: LinearProblem, w: Floats, run: Run) -> Point:
     beta = loss.smoothed(width, zeros).duals(z)[0]
     if width:
         beta = loss.smoothed(width, loss.smoothed(width, zeros).duals(0 * z)[0] / 2).duals(z)[0]
-    run.observe(problem.certificate(w, z, beta, problem.pull(beta)))
+    run.observe(Certificate(problem, w, z, beta, problem.pull(beta)))
     return Point(w, beta, width)
 
 
@@ -98,8 +96,8 @@ def _from_dual(problem: LinearProblem, point: Point, run: Run) -> Point:
     w = pull.copy()
     if is_free:
         w[:, size:] = variables.threshold(0) / design.features.bias
-    certificate = problem.certificate(w, design.times(w), beta, pull)
-    if not certificate.objective - certificate.bound <= _ROUGH * certificate.objective:
+    certificate = Certificate(problem, w, design.times(w), beta, pull)
+    if not certificate.gap <= _ROUGH * certificate.objective:
         return point  # the products have lost too many digits
     run.iterations = 1
     run.observe(certificate)
@@ -111,10 +109,11 @@ def _from_subsample(problem: LinearProblem, point: Point, run: Run) -> Point:
     n = problem.design.n_rows
     if n < max(_SUBSAMPLE_FROM, _SUBSAMPLE_ROWS_PER_WEIGHT * point.w.size) or problem.tilt.any():
         return point
-    small = problem.take(np.arange(0, n, _SUBSAMPLE_STRIDE), _SUBSAMPLE_STRIDE)
-    tol = max(run.tol, 4 * point.w.size / n)  # a subsample is no closer than that anyway
+    chosen = scattered(n, n // _SUBSAMPLE_STRIDE)
+    small = problem.take(chosen, n / len(chosen))
+    tol = max(run.aim, 4 * point.w.size / n)  # a subsample is no closer than that anyway
     rough = Run(tol, run.max_iter // 2, run.monitor.preliminary(), needs_proof=False)
-    first = Point(point.w, point.beta[:, ::_SUBSAMPLE_STRIDE].copy(), point.width)
+    first = Point(point.w, point.beta.take(chosen, axis=1), point.width)
     w, _, width = newton.minimise(small, _from_subsample(small, first, rough), rough)
     run.iterations = rough.iterations
     return Point(w, point.beta, width)
@@ -162,10 +161,12 @@ def _coordinate_descent(problem: LinearProblem, point: Point, run: Run, epochs: 
             w[:, -1] += reach * beta.sum(axis=1)
         if violation <= goal:
             actual = w * scale
-            run.observe(problem.certificate(actual, design.times(actual), beta, problem.pull(beta)))
+            run.observe(
+                Certificate(problem, actual, design.times(actual), beta, problem.pull(beta))
+            )
             if run.is_done:
                 break
-            goal *= min(max(math.sqrt(run.goal / run.gap), 0.1), 0.5)
+            goal *= min(max(math.sqrt(run.tol / run.relative_gap), 0.1), 0.5)
             passes += 1
             sweeper.wake_all()
     return Point(w * scale, beta, point.width)

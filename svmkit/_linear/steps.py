@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -16,11 +17,18 @@ from svmkit._linear import coordinate
 from svmkit._linear.penalty import Penalty
 from svmkit._qp.active_set import ActiveSet
 from svmkit._qp.variables import Variables
+from svmkit._sampling import scattered
 from svmkit._typing import Floats, Matrix
 
 LARGEST_DIRECT = 2000  # weights for which the Hessian is formed and factorised
 _DAMPING = 1e-8
 _LASSO_SWEEPS, _SMALL_LASSO = 60, 100
+_SIZE_SAMPLES = 2000  # from which the features' sizes are estimated, well within a factor of two
+_HESSIAN_OPERATIONS = 1e9  # between two looks at the clock: some tenths of a second
+
+
+class _Overdue(Exception):
+    """Time ran out while a Hessian was being formed."""
 
 
 class Tally:
@@ -45,10 +53,12 @@ class Tally:
 class Stepper:
     """Steps for one design and penalty."""
 
-    def __init__(self, design: Design, penalty: Penalty) -> None:
-        self.design, self.penalty = design, penalty
+    def __init__(self, design: Design, penalty: Penalty, is_overdue: Callable[[], bool]) -> None:
+        self.design = design
+        self.penalty = penalty
+        self._is_overdue = is_overdue
         self._ridge = penalty.curvature(design.width)
-        self._hessians = Tally(design.outer)
+        self._hessians = Tally(partial(_hessian, design, is_overdue=is_overdue))
         self._steps = 0
 
     def step(self, w: Floats, pull: Floats, curvature: Floats, rough: float) -> Floats:
@@ -61,20 +71,22 @@ class Stepper:
             ridge = np.where(ridge, ridge, damping * (curvature.max() or 1) * self._feature_sizes)
         self._steps += 1
         if self.penalty.l1:
-            return self._lasso_step(w[0], descent[0], curvature[0], ridge, rough)[None]
-        if w.size > LARGEST_DIRECT and not self.design.is_computed:
-            return _conjugate_gradients(self.design, descent, curvature, ridge, rough)
-        if len(w) == 1:
-            hessian = self._hessians.of(curvature[0]).copy()
-        else:
-            hessian = _coupled_hessian(self.design, curvature)
-        return _solve(hessian, np.tile(ridge, len(w)), descent.ravel()).reshape(w.shape)
+            with suppress(_Overdue):
+                return self._lasso_step(w[0], descent[0], curvature[0], ridge, rough)[None]
+            return np.zeros_like(w)
+        if w.size <= LARGEST_DIRECT or self.design.is_computed:
+            with suppress(_Overdue):  # then one conjugate gradient is the step
+                if len(w) == 1:
+                    hessian = self._hessians.of(curvature[0]).copy()
+                else:
+                    hessian = _coupled_hessian(self.design, curvature, self._is_overdue)
+                return _solve(hessian, np.tile(ridge, len(w)), descent.ravel()).reshape(w.shape)
+        return _conjugate_gradients(self.design, descent, curvature, ridge, rough, self._is_overdue)
 
     @cached_property
     def _feature_sizes(self) -> Floats:
         """The mean square of each column, roughly; a column that seems empty gets the least."""
-        n = self.design.n_rows
-        sample = self.design.take(np.arange(0, n, n // 2000 + 1))
+        sample = self.design.take(scattered(self.design.n_rows, _SIZE_SAMPLES))
         sizes = sample.squares(np.full(sample.n_rows, 1 / sample.n_rows))
         return np.maximum(sizes, sizes[sizes > 0].min(initial=1))
 
@@ -106,7 +118,7 @@ class Stepper:
             hessian = np.zeros((len(chosen),) * 2)
             if len(rows):
                 part = Design.of(block, np.arange(len(rows)), 0, self.design.workers)
-                hessian = part.outer(weights[rows])
+                hessian = _hessian(part, weights[rows], self._is_overdue)
         step[chosen] = self._lasso_by_active_set(hessian, *model)
         return step
 
@@ -129,8 +141,7 @@ class Stepper:
             design.held, x, change, descent + ridge * w, -np.inf, np.inf, ridge, l1
         )
         for _ in range(_LASSO_SWEEPS // 4):
-            design.workers.check()
-            if sweeper.sweep(goal, 4 * len(w))[1] <= goal:
+            if sweeper.sweep(goal, 4 * len(w))[1] <= goal or self._is_overdue():
                 return x[0] - w, True
         return x[0] - w, False
 
@@ -149,21 +160,38 @@ class Stepper:
             variables = Variables(table, np.arange(size), size, self.penalty.l1)
             solver = ActiveSet(variables, ReadyLines(reduced), keeps_sums=False)
             for _ in range(100):
-                self.design.workers.check()
                 steps, gap = solver.take_steps(1e-12 * self.penalty.l1, size // 5 + 5, np.inf)
-                if gap <= 1e-12 * self.penalty.l1 or not steps:
+                if gap <= 1e-12 * self.penalty.l1 or not steps or self._is_overdue():
                     break
         step = table[0] - w[:size]
         return np.concatenate([step, descent[size:] / hessian.diagonal()[size:] - coupling @ step])
 
 
-def _coupled_hessian(design: Design, curvature: Floats) -> Floats:
+def _hessian(design: Design, weights: Floats, is_overdue: Callable[[], bool]) -> Floats:
+    """Return `design.outer(weights)`, in parts between which the time limit can end it."""
+    operations = min(design.per_row**2, design.width**2 / 8) / 2 + design.per_row
+    count = int(_HESSIAN_OPERATIONS / operations) + 1
+    if design.n_rows <= count:
+        return design.outer(weights)
+    used = np.flatnonzero(weights)
+    total = design.take(used[:count]).outer(weights[used[:count]])
+    for start in range(count, len(used), count):
+        if is_overdue():
+            raise _Overdue
+        part = used[start : start + count]
+        total += design.take(part).outer(weights[part])
+    return total
+
+
+def _coupled_hessian(design: Design, curvature: Floats, is_overdue: Callable[[], bool]) -> Floats:
     rows = np.flatnonzero(curvature.any(axis=0))
     design, curvature = design.take(rows), curvature[:, rows]
     k, width, shares = len(curvature), design.width, curvature / curvature.sum(axis=0)
     hessian = np.zeros((k, width, k, width))
     for a, b in combinations_with_replacement(range(k), 2):
-        block = design.outer(curvature[a] * ((a == b) - shares[b]))
+        if is_overdue():
+            raise _Overdue
+        block = _hessian(design, curvature[a] * ((a == b) - shares[b]), is_overdue)
         hessian[a, :, b] = block + np.triu(block, 1).T
     return hessian.reshape(k * width, -1)
 
@@ -182,7 +210,12 @@ def _solve(upper: Floats, ridge: Floats, descent: Floats) -> Floats:
 
 
 def _conjugate_gradients(
-    design: Design, descent: Floats, curvature: Floats, ridge: Floats, rough: float
+    design: Design,
+    descent: Floats,
+    curvature: Floats,
+    ridge: Floats,
+    rough: float,
+    is_overdue: Callable[[], bool],
 ) -> Floats:
     rows = np.flatnonzero(curvature.any(axis=0))
     design, weights = design.take(rows), curvature.take(rows, axis=1)
@@ -206,6 +239,8 @@ def _conjugate_gradients(
         image = times_hessian(direction)
         length = size / np.vdot(direction, image)
         step += length * direction
+        if is_overdue():
+            break
         residual -= length * image
         scaled = residual / scaling
         previous, size = size, np.vdot(residual, scaled)

@@ -15,7 +15,7 @@ from svmkit._gram.design import Design
 from svmkit._gram.features import Features
 from svmkit._gram.rows import RowSet
 from svmkit._linear import solver as linear
-from svmkit._linear.losses import ScalarLoss
+from svmkit._linear.losses import ScalarLoss, typical_size
 from svmkit._linear.penalty import Penalty
 from svmkit._linear.problem import LinearProblem
 from svmkit._monitor import Monitor, Status
@@ -66,6 +66,13 @@ def _row_set(matrix: Floats) -> RowSet:
     return RowSet.dense(np.ascontiguousarray(matrix), np.zeros(matrix.shape[1]))
 
 
+def _middle(target: Floats) -> float:
+    """Return a level that a wild target does not move, and that is 0 for the labels -1 and 1."""
+    low, high = target.min(), target.max()
+    is_two_valued = ((target == low) | (target == high)).all()
+    return float((low + high) / 2 if is_two_valued else np.median(target))
+
+
 def solve(
     problem: Problem, gram: Gram, source: RowSet, members: Indices, monitor: Monitor
 ) -> Primal | None:
@@ -77,8 +84,8 @@ def solve(
     groups = 1 + (problem.split < n)
     design = Design(Features(source, members, 1, groups, problem.split), gram.workers)
     cost, sums = np.maximum(problem.upper, -problem.lower), sketch.group_sums(problem)
-    target = problem.target - (problem.target.max() + problem.target.min()) / 2
-    unit = float(np.abs(target).mean()) or float((cost * design.squared_norms()).mean()) or 1
+    target = problem.target - _middle(problem.target)
+    unit = typical_size(target) or float((cost * design.squared_norms()).mean()) or 1
     loss = ScalarLoss(target, cost, problem.lower, problem.upper, problem.epsilon, False, unit)
     tilt = np.concatenate([np.zeros(d), np.negative(sums[:groups])])[None]
     movable = np.flatnonzero(cost)

@@ -13,8 +13,9 @@ from svmkit._gram.design import Design
 from svmkit._gram.layout import densified_if_cheap
 from svmkit._linear.losses import Loss
 from svmkit._linear.penalty import Penalty
-from svmkit._linear.problem import LinearProblem
+from svmkit._linear.problem import GRACE_SECONDS, LinearProblem
 from svmkit._linear.solver import solve
+from svmkit._monitor import Status
 from svmkit._threads import Workers
 from svmkit._training.progress import Progress
 from svmkit._typing import Floats, Indices, Matrix
@@ -72,7 +73,10 @@ class LinearTrainer:
         bias = 1.0 if is_free else self.intercept_scaling
         design = checked_design(X, rows, bias, self.progress.workers, centre)
         self.progress.n_tasks = len(losses)
-        return self.solve(design, len(losses), lambda index: (design, losses[index]()), start)
+        # Several losses are classes against the rest, and one that is not fitted should not win.
+        return self.solve(
+            design, len(losses), lambda index: (design, losses[index]()), start, unfitted_output=-1
+        )
 
     def solve(
         self,
@@ -80,20 +84,31 @@ class LinearTrainer:
         n_tasks: int,
         task: Callable[[int], tuple[Design, Loss]],
         start: tuple[Floats, Floats] | None = None,
+        unfitted_output: float = 0,
     ) -> LinearMachines:
-        """Fit each task's loss on its own rows of `design`."""
+        """Fit each task's loss on its own rows of `design`.
+
+        Tasks that time does not allow keep their start, or get the constant `unfitted_output`.
+        """
         workers, bias, centre = design.workers, design.features.bias, design.centre
         d = design.width - (bias != 0)
         is_free = math.isinf(self.intercept_scaling)
         penalty = Penalty(self.l1_ratio, 1 - self.l1_ratio, d if is_free else design.width)
-        starts: Sequence[Floats | None] = [None] * n_tasks
-        if start is not None:
-            starts = np.split(weights_for(design, *start), n_tasks)
+        starts = (
+            None
+            if start is None
+            else weights_for(design, *start).reshape(n_tasks, -1, design.width)
+        )
+        unfitted = np.zeros((1, design.width))
+        unfitted[:, d:] = unfitted_output / (bias or 1)
 
         def fit_one(index: int) -> tuple[Floats, float, int, int]:
+            first = None if starts is None else starts[index]
+            if index and self.progress.seconds_left < -GRACE_SECONDS:
+                return unfitted if first is None else first, math.inf, 0, Status.TIME_LIMIT
             part, loss = task(index)
             problem = LinearProblem(part, loss, penalty, np.zeros((loss.n_outputs, design.width)))
-            result = solve(problem, self.tol, self.max_iter, self.progress.task(), starts[index])
+            result = solve(problem, self.tol, self.max_iter, self.progress.task(), first)
             return result.w, result.gap, result.iterations, result.status
 
         hessian = (design.width if design.is_computed else min(design.width, 2000)) ** 2
