@@ -1,8 +1,10 @@
 """KernelRidge against scikit-learn's, and against refitting without each row."""
 
+from concurrent.futures import CancelledError
+
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.linalg import LinAlgWarning
 from sklearn import kernel_ridge
@@ -12,6 +14,10 @@ from sklearn.metrics.pairwise import kernel_metrics, rbf_kernel
 from truth import noisy
 
 from svmkit import KernelRidge
+from svmkit._dense import blocks, cholesky, eigen
+from svmkit._gram.specs import vector_kernel
+from svmkit._threads import Workers
+from svmkit._training import approximation, ridge
 
 
 def pair_kernel(a, b, width):
@@ -96,3 +102,76 @@ def test_refusals():
     for alpha in -1, [], [1, np.nan], "1", np.ones((2, 2)):
         with pytest.raises(ValueError, match="alpha"):
             KernelRidge(alpha).fit(X[:5], X[:5, 0])
+
+
+@pytest.mark.parametrize("n", [384, 385, 1200])
+def test_blocks_give_the_plain_formulas_on_any_threads(n):
+    X, _, y = noisy(n)
+    alphas, K = [0.01, 1], rbf_kernel(X)
+    one, three = (KernelRidge(alphas, kernel="rbf", n_jobs=jobs).fit(X, y) for jobs in (1, 3))
+    assert_array_equal(one.dual_coef_, three.dual_coef_)
+    assert_array_equal(one.loo_errors_, three.loo_errors_)
+    inverses = [np.linalg.inv(K + alpha * np.eye(n)) for alpha in alphas]
+    errors = [np.mean((inverse @ y / inverse.diagonal()) ** 2) for inverse in inverses]
+    assert_allclose(one.loo_errors_, errors)
+    assert_allclose(one.dual_coef_, inverses[np.argmin(errors)] @ y, atol=1e-7)
+
+
+def test_an_indefinite_matrix_is_solved_by_eigenvectors_in_parts(monkeypatch):
+    monkeypatch.setattr(eigen, "LARGEST_IN_ONE_CALL", 100)
+    X, _, y = noisy(514)
+    K = rbf_kernel(X)
+    K[-1, -1] = -3  # in the last block
+    one, three = (KernelRidge(kernel="precomputed", n_jobs=jobs).fit(K, y) for jobs in (1, 3))
+    assert_array_equal(one.dual_coef_, three.dual_coef_)
+    assert_allclose(one.dual_coef_, np.linalg.solve(K + np.eye(514), y), atol=1e-9)
+    options = {"kernel": "rbf", "n_components": 200, "random_state": 0}
+    in_parts = KernelRidge(**options).fit(X, y).predict(X)
+    monkeypatch.undo()
+    assert_allclose(in_parts, KernelRidge(**options).fit(X, y).predict(X), atol=1e-6)
+
+
+def test_sizes_that_overflow_lapack_are_avoided_or_refused(monkeypatch):
+    limit = eigen.LARGEST
+    assert limit**2 + 4 * limit + 1 < 2**31 <= (limit + 1) ** 2 + 4 * (limit + 1) + 1
+    X, _, y = noisy(60)
+    alphas = np.logspace(-3, 1, 12)
+    expected = KernelRidge(alphas, kernel="rbf").fit(X, y).loo_errors_
+    monkeypatch.setattr(eigen, "LARGEST", 40)
+    monkeypatch.setattr(ridge, "_LARGEST_CHOSEN_EIGENSYSTEM", 20)
+    assert_allclose(KernelRidge(alphas, kernel="rbf").fit(X, y).loo_errors_, expected)
+    with pytest.raises(ValueError, match=r"not positive definite.*Raise alpha"):
+        KernelRidge(0).fit(X, y)
+    with pytest.raises(ValueError, match=r"32-bit.*Lower n_components"):
+        KernelRidge(n_components=50).fit(X, y)
+
+
+def test_a_factorisation_can_be_abandoned_between_blocks():
+    class Interrupted(Workers):
+        def check(self):
+            raise CancelledError
+
+    matrix = 4 * np.eye(1100, order="F")
+    with Interrupted(1) as workers:
+        for function in cholesky.factorise, cholesky.inverse_diagonal, eigen.eigh:
+            with pytest.raises(CancelledError):
+                function(matrix, workers)
+    assert matrix[-1, -1] == 4
+
+
+def test_blocks_refuse_what_blas_would_misread():
+    square = np.eye(4, order="F")
+    for block in np.ones((3, 4)), np.ones((3, 5), order="F"), square[::2], square[:, ::-1]:
+        with pytest.raises(ValueError, match="block"):
+            blocks.divide(block, square)
+
+
+def test_features_are_cut_short_once_time_is_up():
+    X, _, _ = noisy(1100, 8)
+    kernel = vector_kernel("rbf", 0.5, 3, 0, X, np.ones(1100))
+    with Workers(1) as workers:
+        features = approximation.feature_map(kernel, X, X, workers, is_late=lambda: True)
+        mapped = features.whitened(features.values(X))
+    used = features.whitening.any(axis=0)
+    assert used.sum() == 256
+    assert_allclose(mapped[used] @ mapped.T, rbf_kernel(X[used], X, gamma=0.5), atol=1e-8)

@@ -71,8 +71,9 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelModel):
         Keyword arguments for a callable kernel.
     n_components : int, default=None
         Expand the model in this many sampled rows (Nystroem's method), in time that grows only in
-        proportion to the rows. None is exact: 8 * n_samples^2 bytes, or three times that for
-        more than ten ``alpha``.
+        proportion to the rows. None is exact: 8 * n_samples^2 bytes, or three times that where
+        eigenvectors are used: for a matrix that is not positive definite, and for more than ten
+        ``alpha`` on up to 5,000 rows.
     random_state : int or RandomState, default=None
         Draws those rows.
     n_jobs : int, default=None

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import math
 import threading
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
+from svmkit._dense import eigen
+from svmkit._gram.base import Gram
 from svmkit._gram.binding import Basis, training_gram
 from svmkit._gram.design import Design
 from svmkit._gram.mapped import FeatureMap, MappedFeatures
 from svmkit._gram.specs import Kernel, Term
 from svmkit._gram.supplied import count
 from svmkit._gram.vector import VectorKernel
+from svmkit._sampling import scattered
 from svmkit._threads import Workers
 from svmkit._training.limits import check_memory
 from svmkit._typing import Floats, Indices, Reals
@@ -26,6 +29,8 @@ _SINGLE_FROM_VALUES = 1 << 21
 # Eigenvalues of the landmarks' matrix. Below this share of the largest they are rounding; below
 # this share of the mean, whitening would magnify the rounding of float32 too much.
 _LEAST_EIGENVALUE, _LEAST_IN_SINGLE = 1e-12, 1e-4
+_LANDMARKS_WHEN_LATE = 256  # whose eigenvectors take some milliseconds
+_CENTRE_SAMPLES = 1000  # their mean is within 3% of a standard deviation
 
 
 def _check_components_fit(n_components: int, n_features: int = 0) -> None:
@@ -40,6 +45,7 @@ def landmarks(weights: Floats, most: int, random: np.random.RandomState) -> Indi
         keys = random.standard_exponential(len(rows)) / weights[rows]
         rows = np.sort(rows[np.argpartition(keys, most)[:most]])
     _check_components_fit(len(rows))
+    eigen.check_size(len(rows), "Nystroem's method", "Lower n_components.")
     return rows
 
 
@@ -54,7 +60,33 @@ def frequencies(kernel: Kernel, d: int, n: int, random: np.random.RandomState) -
     return np.concatenate([half, -half])[:n]
 
 
-def feature_map(kernel: Kernel, vectors: Any, X: Any, workers: Workers) -> FeatureMap:
+def _eigensystem(
+    gram: Gram, sources: Indices, is_late: Callable[[], bool]
+) -> tuple[Floats, Floats]:
+    """Return that of the landmarks' matrix or, once time is up, of a few landmarks alone."""
+
+    def check() -> None:
+        if is_late():
+            raise TimeoutError
+
+    square = np.asarray(gram.square(sources, single=False), float)
+    try:
+        return eigen.eigh(square.T, gram.workers, check)
+    except TimeoutError:
+        few = scattered(len(sources), _LANDMARKS_WHEN_LATE)
+        square = np.asarray(gram.square(sources[few], single=False), float)
+        axes = np.zeros((len(sources), len(few)))
+        spectrum, axes[few] = eigen.eigh(square.T, gram.workers)
+        return spectrum, axes
+
+
+def feature_map(
+    kernel: Kernel,
+    vectors: Any,
+    X: Any,
+    workers: Workers,
+    is_late: Callable[[], bool] = lambda: False,
+) -> FeatureMap:
     """Return the map on `vectors`, which are frequencies or landmarks, for the rows of X."""
     m = count(vectors)
     basis, lock = Basis(kernel, vectors, m), threading.Lock()
@@ -66,10 +98,9 @@ def feature_map(kernel: Kernel, vectors: Any, X: Any, workers: Workers) -> Featu
     else:
         own = X if kernel == "precomputed" else vectors
         gram = training_gram(kernel, own, basis.sources, workers, balanced=False)
-        square = gram.square(basis.sources, single=False)
-        with workers.threaded_blas(4 * m**3):
-            spectrum, axes = linalg.eigh(square, driver="evd")
-        sizes = np.abs(spectrum) if spectrum.any() else np.ones(m)  # an indefinite one is flipped
+        spectrum, axes = _eigensystem(gram, basis.sources, is_late)
+        # An indefinite kernel is flipped.
+        sizes = np.abs(spectrum) if spectrum.any() else np.ones_like(spectrum)
         kept = sizes > _LEAST_EIGENVALUE * sizes.max()
         whitening = axes.T[kept] / np.sqrt(sizes[kept, None])
         n_features, norm = int(kept.sum()), float(sizes.mean())
@@ -89,20 +120,30 @@ def feature_map(kernel: Kernel, vectors: Any, X: Any, workers: Workers) -> Featu
 
 
 def mapped_design(
-    features: FeatureMap, X: Any, rows: Indices, budget: float, workers: Workers
+    features: FeatureMap,
+    X: Any,
+    rows: Indices,
+    budget: float,
+    workers: Workers,
+    is_late: Callable[[], bool] = lambda: False,
 ) -> Design:
-    """Return X[rows]'s features and an intercept: held within `budget` bytes, or else streamed."""
+    """Return X[rows]'s features and an intercept: held within `budget` bytes, or else streamed.
+
+    Held features that are not made in time stay zero, so the caller must then warn of `max_time`.
+    """
     mapped, size = MappedFeatures(features, X, rows, 1), len(rows) * features.n_features
     single = size >= _SINGLE_FROM_VALUES and 1e-20 < features.typical_norm < 1e20
     if size * (4 if single else 8) > budget:
         return Design(mapped, workers)
-    matrix = np.empty((len(rows), features.n_features), np.float32 if single else np.float64)
+    matrix = np.zeros((len(rows), features.n_features), np.float32 if single else np.float64)
     places = np.arange(len(rows))
 
     def fill(first: int) -> None:
+        if is_late():
+            return
         for part, values in mapped.blocks(places[first : first + features.block_rows]):
             matrix[first : first + len(part)] = features.whitened(values)
 
     workers.map(fill, range(0, len(rows), features.block_rows))
-    centre = matrix[:: len(rows) // 1000 + 1].mean(axis=0, dtype=np.float64)
+    centre = matrix[scattered(len(rows), _CENTRE_SAMPLES)].mean(axis=0, dtype=np.float64)
     return Design.of(matrix, places, 1, workers, centre)

@@ -6,12 +6,14 @@ rows are scaled by their roots, and leaving a row out leaves out its whole weigh
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
-from scipy.linalg import lapack
 
+from svmkit._dense import cholesky, eigen
+from svmkit._dense.tiles import EDGE, spans
 from svmkit._gram.base import Gram
 from svmkit._gram.design import Design
 from svmkit._gram.mapped import MappedFeatures
@@ -21,6 +23,9 @@ from svmkit._typing import Floats, Indices
 
 _ROUNDOFF = np.finfo(float).eps
 _FACTORS_PER_EIGENSYSTEM = 10  # Cholesky factors, with their inverses, that cost as much
+# In rows. Beyond this, the one stage of `eigh` that Ctrl-C must wait for takes seconds.
+_LARGEST_CHOSEN_EIGENSYSTEM = 5000
+_APPROXIMATE = "Set n_components, such as 1000, for an approximate fit in little memory."
 
 
 class Ridge(NamedTuple):
@@ -32,53 +37,75 @@ class Ridge(NamedTuple):
 
 def exact(gram: Gram, rows: Indices, y: Floats, weights: Floats, alphas: Floats) -> Ridge:
     """Solve (K + alpha / weight) coef = y on these rows."""
-    n, root, workers = len(rows), np.sqrt(weights), gram.workers
+    n = len(rows)
+    root = np.sqrt(weights)
     scaled = y * root[:, None]
 
     def matrix(copies: int) -> Floats:
-        remedy = "Set n_components, such as 1000, for an approximate fit in little memory."
-        check_memory(8 * copies * n * n, f"An exact KernelRidge on {n:,} rows", remedy)
-        K = gram.square(rows, single=False).astype(float, copy=False)
+        check_memory(8 * copies * n * n, f"An exact KernelRidge on {n:,} rows", _APPROXIMATE)
+        K = np.ascontiguousarray(gram.square(rows, single=False), float)
         if (root != 1).any():
-            K *= root
-            K *= root[:, None]
+            for band in spans(0, n, EDGE):
+                K[band] *= root
+                K[band] *= root[band, None]
         return K.T  # LAPACK's order, so that it works in place
 
-    def by_cholesky() -> Ridge | None:
-        coef, errors = np.empty((len(alphas), *y.shape)), np.zeros((len(alphas), y.shape[1]))
-        for alpha in np.unique(alphas):
-            K = matrix(copies=1)
-            least = n * _ROUNDOFF * K.diagonal().max()
-            np.fill_diagonal(K, K.diagonal() + alpha)
-            with workers.threaded_blas(n**3):
-                K, solved, failed = lapack.dposv(K, scaled, lower=1, overwrite_a=1)
-                if failed or not K.diagonal().min() ** 2 > least:
-                    return None
-                lines, targets = np.nonzero(np.broadcast_to(alphas == alpha, errors.shape))
-                coef[lines, :, targets] = solved.T[targets]
-                if len(alphas) > 1:
-                    K, _ = lapack.dtrtri(K, lower=1, overwrite_c=1)
-                    diagonal = np.array([K[i:, i] @ K[i:, i] for i in range(n)])
-                    errors[lines, targets] = ((solved.T / diagonal) ** 2).sum(axis=1)[targets]
-            del K
-        best, means = int(errors.sum(axis=1).argmin()), errors.mean(axis=1) / weights.sum()
-        return Ridge(coef[best] * root[:, None], best, means if len(alphas) > 1 else None)
+    solution = None
+    if len(np.unique(alphas)) <= _most_factors(n):
+        solution = _by_cholesky(lambda: matrix(copies=1), scaled, alphas, gram.workers)
+    if solution is None:
+        job = "A kernel matrix plus alpha that is not positive definite"
+        eigen.check_size(n, job, "Raise alpha, or set n_components, such as 1000.")
+        solution = _by_eigenvectors(matrix(copies=3), scaled, alphas, gram.workers)
+    errors = None if solution.errors is None else solution.errors / weights.sum()
+    return solution._replace(coef=solution.coef * root[:, None], errors=errors)
 
-    if len(np.unique(alphas)) <= _FACTORS_PER_EIGENSYSTEM and (solution := by_cholesky()):
-        return solution
-    K = matrix(copies=3)
-    with workers.threaded_blas(10 * n**3):
-        spectrum, axes = linalg.eigh(K, overwrite_a=True, check_finite=False, driver="evd")
-        inverses, projected = _inverses(spectrum, alphas), axes.T @ scaled
-        errors = None
+
+def _most_factors(n: int) -> float:
+    """Return for how many alphas a Cholesky factor each is better than the eigenvectors."""
+    return _FACTORS_PER_EIGENSYSTEM if n <= _LARGEST_CHOSEN_EIGENSYSTEM else math.inf
+
+
+def _by_cholesky(
+    matrix: Callable[[], Floats], y: Floats, alphas: Floats, workers: Workers
+) -> Ridge | None:
+    """Return None unless every system is clearly positive definite. Errors are sums over rows."""
+    coef = np.empty((len(alphas), *y.shape))
+    errors = np.zeros((len(alphas), y.shape[1]))
+    for alpha in np.unique(alphas):
+        K = matrix()
+        least_pivot = len(K) * _ROUNDOFF * K.diagonal().max()
+        np.fill_diagonal(K, K.diagonal() + alpha)
+        if not (cholesky.factorise(K, workers) and K.diagonal().min() ** 2 > least_pivot):
+            return None
+        solved = cholesky.solve(K, y, workers).T
+        candidates, targets = np.nonzero(np.broadcast_to(alphas == alpha, errors.shape))
+        coef[candidates, :, targets] = solved[targets]
         if len(alphas) > 1:
-            squares = axes * axes
+            misses = solved / cholesky.inverse_diagonal(K, workers)
+            errors[candidates, targets] = (misses**2).sum(axis=1)[targets]
+        del K  # before the next is made
+    best = int(errors.sum(axis=1).argmin())
+    return Ridge(coef[best], best, errors.mean(axis=1) if len(alphas) > 1 else None)
+
+
+def _by_eigenvectors(K: Floats, y: Floats, alphas: Floats, workers: Workers) -> Ridge:
+    """Solve any symmetric system, by least squares if singular. Errors are sums over rows."""
+    spectrum, axes = eigen.eigh(K, workers)
+    inverses = _inverses(spectrum, alphas)
+    projected = axes.T @ y
+    errors = None
+    if len(alphas) > 1:
+        squares = axes * axes
+
+        def error(inverse: Floats) -> float:
             with np.errstate(divide="ignore", invalid="ignore"):
-                misses = (axes @ (own * projected) / (squares @ own) for own in inverses)
-                errors = np.array([np.vdot(miss, miss) for miss in misses])
-        best, errors = _choose(errors, inverses, weights.sum() * y.shape[1])
-        coef = axes @ (inverses[best] * projected) * root[:, None]
-    return Ridge(coef, best, errors, not inverses[best].all())
+                misses = axes @ (inverse * projected) / (squares @ inverse)
+            return float(np.vdot(misses, misses))
+
+        errors = np.array(workers.map(error, list(inverses)))
+    best, errors = _choose(errors, inverses, y.shape[1])
+    return Ridge(axes @ (inverses[best] * projected), best, errors, not inverses[best].all())
 
 
 def through_features(
@@ -87,9 +114,7 @@ def through_features(
     """Solve the normal equations, and return weights on the features."""
     design = Design(features, workers)
     pull = design.combination(np.ascontiguousarray(y.T * weights)).T
-    upper = design.outer(weights)
-    with workers.threaded_blas(4 * design.width**3):
-        spectrum, axes = linalg.eigh(upper, lower=False, driver="evd")
+    spectrum, axes = eigen.eigh(design.outer(weights).T, workers)
     inverses, projected = _inverses(spectrum, alphas), axes.T @ pull
 
     def block_errors(first: int) -> Floats:

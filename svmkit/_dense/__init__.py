@@ -1,0 +1,1 @@
+"""Factorisations of large dense matrices, in blocks on our own threads."""
