@@ -1,9 +1,11 @@
 """RVC and RVR against the Bayesian formulas in plain NumPy, and against the SVMs."""
 
+import time
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import make_moons
+from sklearn.datasets import make_friedman1, make_moons
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import rbf_kernel
@@ -41,8 +43,10 @@ def test_the_regression_is_a_posterior_that_no_single_change_improves(n):
     model, y = RVR(gamma=0.5).fit(X, y), y - y.mean()
     every = np.column_stack([np.ones(n), rbf_kernel(X, gamma=0.5)])
     used = np.append(0, 1 + model.relevance_)
-    basis, noise = every[:, used], model.noise_std_**2
-    prior = np.linalg.inv(model.covariance_) - basis.T @ basis / noise
+    basis, precision = every[:, used], np.linalg.inv(model.covariance_)
+    noise = basis[:, 1].sum() / precision[0, 1]  # the posterior's own: the prior is diagonal
+    assert noise * (1 - 1e-6) < model.noise_std_**2 < 2 * noise
+    prior = precision - basis.T @ basis / noise
     alphas = prior.diagonal()
     assert_allclose(prior, np.diag(alphas), atol=1e-4)
     assert_allclose(model.dual_coef_[0], (model.covariance_ @ basis.T @ y / noise)[1:], atol=1e-6)
@@ -52,7 +56,8 @@ def test_the_regression_is_a_posterior_that_no_single_change_improves(n):
     assert (ratios - 1 - np.log(ratios)).max() / 2 < 2 * model.tol
     mean, std = model.predict(X, return_std=True)
     assert_allclose(mean, model.predict(X))
-    assert_allclose(std**2, noise + np.einsum("ij,ij->i", basis @ model.covariance_, basis))
+    spread = np.einsum("ij,ij->i", basis @ model.covariance_, basis)
+    assert_allclose(std**2, model.noise_std_**2 + spread)
 
 
 def test_error_bars_cover_new_targets_in_any_units():
@@ -92,3 +97,112 @@ def test_memory_and_threads_change_nothing():
 def test_limits_warn(limit):
     with pytest.warns(ConvergenceWarning, match=next(iter(limit))):
         assert RVR(gamma=0.1, **limit).fit(*sinc(500)).n_iter_ <= 8
+
+
+def wide(n, d, signal=1.0):
+    """Return n training samples and 2,000 new ones, whose targets have a noise of 0.5."""
+    rng = np.random.default_rng(d)
+    X = rng.normal(size=(n + 2000, d))
+    y = signal * X[:, :3].mean(axis=1) * np.sqrt(3) + rng.normal(0, 0.5, len(X))
+    return X[:n], y[:n], X[n:], y[n:]
+
+
+def coverage(model, X, y):
+    mean, std = model.predict(X, return_std=True)
+    return np.mean(np.abs(y - mean) < 1.96 * std)
+
+
+@pytest.mark.parametrize(
+    ("d", "options", "weights"),
+    [
+        (30, {}, None),
+        (150, {}, None),
+        (4, {"gamma": 4}, None),
+        (40, {"kernel": "poly"}, None),
+        (30, {}, 1 + np.arange(200) % 5),
+    ],
+)
+def test_the_noise_is_not_interpolated(d, options, weights):
+    X, y, *new = wide(200, d)
+    model = RVR(**options).fit(X, y, weights)
+    assert 0.9 < coverage(model, *new) < 0.99
+    assert len(model.relevance_) < 100
+    assert model.score(*new) > (0.5 if d == 30 else -0.02)
+
+
+def test_a_rich_target_without_noise_keeps_its_vectors():
+    X, y = make_friedman1(2250, 5, random_state=1)
+    model = RVR().fit(X[:250], y[:250])
+    assert model.score(X[250:], y[250:]) > 0.98
+    assert 0.9 < coverage(model, X[250:], y[250:]) < 0.99
+
+
+def test_pure_noise_gives_no_confidence():
+    X, y, new, _ = wide(200, 40, signal=0)
+    _, std = RVR().fit(X, y).predict(new, return_std=True)
+    assert_allclose(std, 0.5, rtol=0.15)
+    assert np.abs(RVC().fit(X, y > 0).predict_proba(new) - 0.5).mean() < 0.08
+
+
+def test_probabilities_with_many_features_are_calibrated():
+    X, y, new, truth = wide(250, 60)
+    model = RVC().fit(X, y > 0)
+    proba = model.predict_proba(new)
+    assert proba.max(axis=1).mean() == pytest.approx(model.score(new, truth > 0), abs=0.06)
+    assert log_loss(truth > 0, proba) < 0.6
+
+
+@pytest.mark.parametrize("estimator", [RVR, RVC])
+def test_order_and_copies_in_place_of_weights_change_nothing(estimator):
+    X, y, new, _ = wide(420, 6)
+    y, weights = y if estimator is RVR else y > 0, 1 + np.arange(420) % 2
+    method = "predict" if estimator is RVR else "predict_proba"
+    expected = getattr(estimator().fit(X, y, weights), method)(new)
+    periodic = np.argsort(X[:, 0]).reshape(7, -1).T.ravel()
+    for order in np.argsort(y), periodic:
+        model = estimator().fit(X[order], y[order], weights[order])
+        assert_allclose(getattr(model, method)(new), expected, atol=1e-6)
+    X, y, weights = X[:100], y[:100], weights[:100]
+    copies = estimator().fit(X.repeat(weights, axis=0), y.repeat(weights))
+    weighted = estimator().fit(X, y, weights)
+    assert_allclose(getattr(copies, method)(new), getattr(weighted, method)(new), atol=1e-6)
+
+
+@pytest.mark.parametrize("copies", [1, 30])
+def test_a_table_of_few_distinct_samples_is_learnt(copies):
+    X = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (copies, 1))
+    y = X[:, 0] != X[:, 1]
+    assert RVC().fit(X, y, np.full(len(y), 30 / copies)).score(X, y) == 1
+
+
+@pytest.mark.parametrize("edges", [[1.6], [0, 1.6]])
+def test_class_weights_move_decisions_and_not_probabilities(edges):
+    X, y, new, truth = wide(400, 3)
+    y, rare = np.digitize(y, edges), truth > 1.6
+    plain, model = (RVC(class_weight=weight).fit(X, y) for weight in (None, "balanced"))
+    proba, labels = model.predict_proba(new), model.predict(new)
+    assert_array_equal(proba, plain.predict_proba(new))
+    assert proba[:, -1].mean() == pytest.approx(rare.mean(), abs=0.03)
+    assert_array_equal(labels, (proba * model.class_weight_).argmax(axis=1))
+    scores = model.decision_function(new)
+    assert_array_equal(labels, scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
+    assert (
+        np.mean(labels[rare] == len(edges)) > 0.7 > np.mean(plain.predict(new)[rare] == len(edges))
+    )
+    del model._decision_weights  # as stored by version 0.1.0
+    assert_array_equal(model.predict(new), proba.argmax(axis=1))
+    assert_array_equal(model.decision_function(new), plain.decision_function(new))
+
+
+@pytest.mark.parametrize(
+    ("model", "n", "classes"),
+    [(RVC(), 6000, 400), (RVC(multi_class="ovr"), 30_000, 100), (RVR(), 60_000, 1000)],
+    ids=["many pairs", "many large problems", "long passes"],
+)
+def test_max_time_holds(model, n, classes):
+    X, y = np.random.default_rng(0).normal(size=(n, 10)), np.arange(n) % classes
+    began = time.process_time()
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model.set_params(max_time=0.2, n_jobs=1).fit(X, y)
+    assert time.process_time() - began < 1.2
+    assert np.isfinite(model.predict(X[:2])).all()

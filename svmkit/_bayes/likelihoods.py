@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import expit
 
+from svmkit._dense.tiles import spans
 from svmkit._typing import Floats
 
 _LEAST_NOISE = 1e-6  # as a variance, of targets whose own is 1
+_OPERATIONS_PER_CALL = 4e9  # about a twentieth of a second, between two looks at the clock
+
+#: Raises if the work is to end, for Ctrl-C or `max_time`.
+Check = Callable[[], None]
 
 
 class Posterior(NamedTuple):
@@ -25,17 +32,14 @@ class Posterior(NamedTuple):
     noise: float = 0.0  # the variance that it assumed, in a regression
 
 
-class Likelihood(Protocol):
-    def posterior(self, basis: Floats, variances: Floats, start: Floats, noise: float) -> Posterior:
-        """Fit weights with these prior variances to `basis`, which has a line for each.
-
-        `start` is a guess of the weights, and `noise` of a regression's noise.
-        """
-
-
-def weighted_products(basis: Floats, weights: Floats) -> Floats:
-    scaled = basis * np.sqrt(weights)
-    return scaled @ scaled.T
+def weighted_products(basis: Floats, weights: Floats, check: Check) -> Floats:
+    """Return basis @ diag(weights) @ basis.T."""
+    products = np.zeros((len(basis), len(basis)))
+    for samples in spans(0, len(weights), math.ceil(_OPERATIONS_PER_CALL / len(basis) ** 2)):
+        check()
+        scaled = basis[:, samples] * np.sqrt(weights[samples])
+        products += scaled @ scaled.T
+    return products
 
 
 def _solved(hessian: Floats, variances: Floats) -> tuple[Floats, float]:
@@ -45,15 +49,24 @@ def _solved(hessian: Floats, variances: Floats) -> tuple[Floats, float]:
     return cho_solve(factor, np.eye(len(variances)), check_finite=False), float(narrowing)
 
 
-class Gaussian(NamedTuple):
+@dataclass(frozen=True)
+class Gaussian:
     y: Floats
     weights: Floats
 
-    def posterior(self, basis: Floats, variances: Floats, start: Floats, noise: float) -> Posterior:
-        """The noise is re-estimated too, from the misses and the weights that the data decide."""
-        products, total = weighted_products(basis, self.weights), self.weights.sum()
+    def posterior(
+        self, basis: Floats, variances: Floats, start: Floats, noise: float, check: Check
+    ) -> Posterior:
+        """Fit weights with these prior variances to `basis`, which has a row for each.
+
+        `start` is a guess of the weights, and `noise` of the noise. That is re-estimated too, from
+        the misses and the weights that the data decide.
+        """
+        products = weighted_products(basis, self.weights, check)
+        total = self.weights.sum()
         mean, misses = start, self.y - start @ basis
         for _ in range(20):
+            check()
             covariance, narrowing = _solved(products / noise, variances)
             mean = mean + covariance @ (basis @ (self.weights * misses) / noise - mean / variances)
             misses, assumed = self.y - mean @ basis, noise
@@ -67,11 +80,14 @@ class Gaussian(NamedTuple):
         return Posterior(mean, covariance, precisions, precisions * misses, evidence, assumed)
 
 
-class Bernoulli(NamedTuple):
+@dataclass(frozen=True)
+class Bernoulli:
     y: Floats  # +1 or -1
     weights: Floats
 
-    def posterior(self, basis: Floats, variances: Floats, start: Floats, noise: float) -> Posterior:
+    def posterior(
+        self, basis: Floats, variances: Floats, start: Floats, noise: float, check: Check
+    ) -> Posterior:
         """Laplace's approximation, at the mode that Newton's method finds."""
 
         def loss(w: Floats) -> float:
@@ -83,7 +99,7 @@ class Bernoulli(NamedTuple):
         for _ in range(100):
             wrong = expit(-self.y * (mean @ basis))
             precisions, pulls = self.weights * wrong * (1 - wrong), self.weights * self.y * wrong
-            covariance, narrowing = _solved(weighted_products(basis, precisions), variances)
+            covariance, narrowing = _solved(weighted_products(basis, precisions, check), variances)
             slope = basis @ pulls - mean / variances
             step = covariance @ slope
             if not slope @ step > 1e-7:
@@ -92,3 +108,6 @@ class Bernoulli(NamedTuple):
                 step /= 2
             mean, current = mean + step, trial
         return Posterior(mean, covariance, precisions, pulls, -current - narrowing)
+
+
+Likelihood = Gaussian | Bernoulli

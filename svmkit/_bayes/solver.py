@@ -11,92 +11,118 @@ from typing import NamedTuple
 import numpy as np
 
 from svmkit._bayes import steps
+from svmkit._bayes.candidates import Candidates
 from svmkit._bayes.likelihoods import Likelihood, Posterior, weighted_products
-from svmkit._gram.base import Gram
-from svmkit._monitor import Monitor, Status
-from svmkit._typing import Floats, Indices, Reals
+from svmkit._monitor import Status
+from svmkit._typing import Floats, Indices
 
-_NEWCOMERS, _BLOCK_VALUES = 192, 1 << 18
-_INTERCEPT_VARIANCE = 1e4  # beside targets or log-odds of about 1, that is no constraint
+_NEWCOMERS = 192
+INTERCEPT_VARIANCE = 1e4  # beside targets or log-odds of about 1, that is no constraint
 _FIRST_STEPS, _MOST_STEPS = 8, 256
 
 
 class Relevance(NamedTuple):
-    rows: Indices
-    posterior: Posterior  # of the intercept, and then those rows' coefficients
+    samples: Indices  # the relevance vectors, ascending
+    mean: Floats  # of the intercept, and then their coefficients
+    covariance: Floats
+    noise: float  # as a variance, in a regression
     steps: int
     status: Status
 
 
 class SparseBayes:
-    """One machine on `rows`. It holds their kernel matrix if that takes at most `budget` bytes."""
+    """One model. A sample without weight in the likelihood offers no basis function either.
 
-    def __init__(
-        self, gram: Gram, rows: Indices, likelihood: Likelihood, budget: float, tol: float
-    ) -> None:
-        self.gram, self.rows, self.likelihood, self.tol = gram, rows, likelihood, tol
-        self.matrix = gram.square(rows, single=False) if 8 * len(rows) ** 2 <= budget else None
+    If time runs out in `solve`, the model stays as it was after the last complete step.
+    """
+
+    def __init__(self, candidates: Candidates, likelihood: Likelihood, tol: float) -> None:
+        self.candidates = candidates
+        self.likelihood = likelihood
+        self.tol = tol
         self.used = np.empty(0, np.intp)
-        self.variances, self.basis = np.array([_INTERCEPT_VARIANCE]), np.ones((1, len(rows)))
-        self.posterior = likelihood.posterior(self.basis, self.variances, np.zeros(1), 1)
+        self.variances = np.array([INTERCEPT_VARIANCE])
+        self.basis = np.ones((1, len(candidates)))
+        self.posterior = likelihood.posterior(
+            self.basis, self.variances, np.zeros(1), 1, lambda: None
+        )
         self.steps = 0
+        self.status = Status.CONVERGED
+        self.most_vectors = 0
 
-    def solve(self, max_steps: int, monitor: Monitor) -> Relevance:
-        """Go on until a whole round raises the evidence by no more than `tol`."""
-        status = None
-        while status is None:
+    @property
+    def is_full(self) -> bool:
+        """Whether only the limit on its size may keep the model from growing."""
+        return len(self.used) >= self.most_vectors and self.status == Status.CONVERGED
+
+    def solve(self, most_vectors: int, max_steps: int) -> None:
+        """Go on until the model is full, or a round raises the evidence by no more than `tol`."""
+        self.most_vectors = most_vectors
+        while not self.is_full and self.status == Status.CONVERGED:
             before = self.posterior.evidence
-            status = self._work_on(self._newcomers(), max_steps, monitor)
+            self._work_on(self._newcomers(), max_steps)
             if not self.posterior.evidence > before + self.tol:
-                status = status or Status.CONVERGED
-        order = np.append(0, 1 + np.argsort(self.used))
-        mean, covariance = self.posterior.mean[order], self.posterior.covariance[order][:, order]
-        posterior = self.posterior._replace(mean=mean, covariance=covariance)
-        return Relevance(self.rows[np.sort(self.used)], posterior, self.steps, status)
+                break
 
-    def _lines(self, places: Indices | slice) -> Reals:
-        if self.matrix is not None:
-            return self.matrix[places]
-        return self.gram.block(self.rows, self.rows[places], single=False)
+    def model(self) -> Relevance:
+        order = np.append(0, 1 + np.argsort(self.used))
+        return Relevance(
+            self.candidates.samples[np.sort(self.used)],
+            self.posterior.mean[order],
+            self.posterior.covariance[np.ix_(order, order)],
+            self.posterior.noise,
+            self.steps,
+            self.status,
+        )
 
     def _newcomers(self) -> Indices:
         """Return the most promising functions, and as many more spread over the promising rest."""
-        n, posterior = len(self.rows), self.posterior
+        n, posterior = len(self.candidates), self.posterior
+        is_free = self.likelihood.weights > 0
+        is_free[self.used] = False
         if n <= 2 * _NEWCOMERS:
-            return np.setdiff1d(np.arange(n), self.used)
+            return np.flatnonzero(is_free)
         weighted = np.vstack([self.basis * posterior.precisions, posterior.pulls]).T
-        step = max(128, _BLOCK_VALUES // n)
 
-        def block_gains(first: int) -> Floats:
-            lines = self._lines(slice(first, first + step))
-            cross = lines @ weighted
-            squares = np.einsum("ij,ij,j->i", lines, lines, posterior.precisions)
+        def block_gains(band: slice, kernel_rows: Floats) -> Floats:
+            cross = kernel_rows @ weighted
+            squares = np.einsum("ij,ij,j->i", kernel_rows, kernel_rows, posterior.precisions)
             sparsity, _ = steps.sparsities(squares, cross[:, :-1], posterior)
             return steps.gains(sparsity, cross[:, -1], 0.0)[0]
 
-        at_once = None if self.gram.thread_safe or self.matrix is not None else 1
-        gains = np.concatenate(self.gram.workers.map(block_gains, range(0, n, step), at_once))
-        gains[self.used] = 0
+        gains = np.concatenate(self.candidates.scan(block_gains)) * is_free
         ranked = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > self.tol)]
         half = max(_NEWCOMERS // 2, min(2 * len(self.used), n // 8))  # this pass grows dearer too
         best, rest = ranked[:half], ranked[half:]
+        # The stride runs over the ranks, which do not depend on the order of the samples.
         return np.concatenate([best, rest[:: len(rest) // half + 1]])
 
-    def _work_on(self, newcomers: Indices, max_steps: int, monitor: Monitor) -> Status | None:
+    def _work_on(self, newcomers: Indices, max_steps: int) -> None:
         """Take steps in batches, each kept only if the evidence has really risen after it."""
         pool = np.concatenate([self.used, newcomers])
-        basis, room = np.vstack([self.basis, self._lines(newcomers)]), (0, len(newcomers))
+        basis = self.candidates.appended(self.basis, newcomers)
+        room = (0, len(newcomers))
         variances, mean = np.pad(self.variances, room), np.pad(self.posterior.mean, room)
         movable, batch, products = np.arange(len(basis)) > 0, _FIRST_STEPS, None
         while True:
             if products is None:
-                products = weighted_products(basis, self.posterior.precisions)
+                products = weighted_products(
+                    basis, self.posterior.precisions, self.candidates.check
+                )
             pulls, batch = basis @ self.posterior.pulls, min(batch, max_steps - self.steps)
             proposed, moved = steps.improve(
-                products, pulls, variances, self.posterior, movable, batch, self.tol
+                products,
+                pulls,
+                variances,
+                self.posterior,
+                movable,
+                batch,
+                1 + self.most_vectors,
+                self.tol,
             )
             if not len(moved):
-                return None if batch else Status.STEP_LIMIT
+                self.status = Status.CONVERGED if batch else Status.STEP_LIMIT
+                return
             kept = np.flatnonzero(proposed)
             trial = self._posterior(basis[kept], proposed[kept], mean[kept])
             gain = trial.evidence - self.posterior.evidence if trial else -np.inf
@@ -111,11 +137,11 @@ class SparseBayes:
                 movable[moved] = False
             else:
                 batch = max(1, len(moved) // 4)
-            if monitor.report(max(gain, 2 * self.tol), self.tol, self.steps):
-                return Status.TIME_LIMIT
+            self.candidates.report(max(gain, 2 * self.tol), self.tol, self.steps)
 
     def _posterior(self, basis: Floats, variances: Floats, start: Floats) -> Posterior | None:
         try:
-            return self.likelihood.posterior(basis, variances, start, self.posterior.noise)
+            noise = self.posterior.noise
+            return self.likelihood.posterior(basis, variances, start, noise, self.candidates.check)
         except np.linalg.LinAlgError:  # the functions are too alike for float64
             return None

@@ -43,6 +43,7 @@ def improve(
     posterior: Posterior,
     movable: Mask,
     most_steps: int,
+    most_functions: int,
     tol: float,
 ) -> tuple[Floats, Indices]:
     """Take the best steps among a pool of functions. Return the variances, and who moved.
@@ -61,7 +62,8 @@ def improve(
     for step in range(most_steps):
         gain, best = gains(sparsity, quality, variances)
         in_use = variances > 0
-        gain *= movable & (in_use | (sparsity > _LEAST_NOVELTY * squares))
+        has_room = np.count_nonzero(in_use) < most_functions
+        gain *= movable & (in_use | (has_room & (sparsity > _LEAST_NOVELTY * squares)))
         # Deletions go first, however little they gain: they make the model sparse.
         gain[movable & in_use & (best == 0)] += 1e6
         while gain[j := int(gain.argmax())] > tol and not in_use[j]:

@@ -1,0 +1,110 @@
+"""The basis functions that a model may choose from: the rows of a kernel matrix."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from svmkit._dense.tiles import spans
+from svmkit._gram.base import Gram
+from svmkit._monitor import Monitor
+from svmkit._typing import Floats, Indices
+
+Result = TypeVar("Result")
+
+_BAND_VALUES = 1 << 18  # 2 MB, which stays in a cache
+_LEAST_BAND_ROWS = 128  # fewer would leave BLAS waiting for memory
+_MOST_BAND_VALUES = 1 << 24  # about a tenth of a second, between two looks at the clock
+
+
+class OutOfTimeError(Exception):
+    """`max_time` has passed, or a callback asks to stop."""
+
+
+class Candidates:
+    """The kernel among `samples`, read in bands with a look at the clock before each."""
+
+    def __init__(self, gram: Gram, samples: Indices, budget: float, monitor: Monitor) -> None:
+        self.samples = samples
+        self._gram = gram
+        self._budget = budget
+        self._monitor = monitor
+        self._matrix: Floats | None = None
+        self._last_report = (math.inf, 0.0, 0)
+        n = len(samples)
+        band_rows = max(_LEAST_BAND_ROWS, _BAND_VALUES // n)
+        self._band_rows = min(band_rows, math.ceil(_MOST_BAND_VALUES / n))
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def check(self) -> None:
+        """Raise if the fit is to end."""
+        self.report(*self._last_report)
+
+    def report(self, gain: float, goal: float, steps: int) -> None:
+        """Take note of progress, and raise if the fit is to end."""
+        self._last_report = (gain, goal, steps)
+        if self._monitor.report(gain, goal, steps):
+            raise OutOfTimeError
+
+    def hold(self) -> None:
+        """Keep the whole matrix from now on, if it takes no more bytes than the budget."""
+        n = len(self)
+        if 8 * n * n > self._budget:
+            return
+        matrix = np.empty((n, n))
+
+        def fill(band: slice) -> None:
+            self.check()
+            later = slice(band.stop, None)
+            matrix[band, band] = self._gram.square(self.samples[band], single=False)
+            if band.stop < n:
+                block = self._gram.block(self.samples[later], self.samples[band], single=False)
+                matrix[band, later] = block
+
+        def mirror(band: slice) -> None:
+            self.check()
+            matrix[band, : band.start] = matrix[: band.start, band].T
+
+        self._over_bands(fill, n)
+        self._over_bands(mirror, n)
+        self._matrix = matrix
+
+    def diagonal(self) -> Floats:
+        def part(band: slice) -> Floats:
+            self.check()
+            return self._gram.diagonal(self.samples[band])
+
+        if self._matrix is not None:
+            return self._matrix.diagonal()
+        return np.concatenate(self._over_bands(part, len(self)))
+
+    def scan(self, function: Callable[[slice, Floats], Result]) -> list[Result]:
+        """Apply `function` to each band of the matrix and its values."""
+        return self._over_bands(lambda band: function(band, self._rows(band)), len(self))
+
+    def appended(self, basis: Floats, indices: Indices) -> Floats:
+        """Return `basis` with these rows of the matrix below it."""
+        out = np.empty((len(basis) + len(indices), len(self)))
+        out[: len(basis)] = basis
+
+        def fill(band: slice) -> None:
+            out[len(basis) :][band] = self._rows(indices[band])
+
+        self._over_bands(fill, len(indices))
+        return out
+
+    def _rows(self, indices: Indices | slice) -> Floats:
+        self.check()
+        if self._matrix is not None:
+            return self._matrix[indices]
+        block = self._gram.block(self.samples, self.samples[indices], single=False)
+        return block.astype(np.float64, copy=False)
+
+    def _over_bands(self, function: Callable[[slice], Result], n_rows: int) -> list[Result]:
+        at_once = None if self._gram.thread_safe or self._matrix is not None else 1
+        return self._gram.workers.map(function, spans(0, n_rows, self._band_rows), at_once)

@@ -1,0 +1,138 @@
+"""Chooses the size of a sparse Bayesian model, and calibrates it, on held-out samples.
+
+The evidence alone is not to be trusted. It sets a prior variance for each sample, so it overfits:
+with many features or a narrow kernel, each basis function explains its own sample's noise, the
+estimate of the noise falls, and more functions join, until the model interpolates. And the
+posterior does not know that its functions were picked for their fit, so it is too sure.
+
+So the model grows in stages, and beside it the models of a few folds. Their loss on held-out
+samples picks the stage, and gives the noise of a regression or the scale of log-odds.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from svmkit._bayes.candidates import Candidates, OutOfTimeError
+from svmkit._bayes.folds import N_FOLDS, Folds, make_folds
+from svmkit._bayes.likelihoods import Bernoulli, Check, Gaussian, Likelihood
+from svmkit._bayes.solver import INTERCEPT_VARIANCE, Relevance, SparseBayes
+from svmkit._monitor import Status
+from svmkit._typing import Floats
+
+# The first limit on the vectors: a number, or a share of the samples. So few cannot overfit much.
+_FIRST_VECTORS = 10
+_FIRST_SHARE = 1 / 25
+_GROWTH = 1.5  # of the limit, from stage to stage
+# In nats of held-out loss. In a regression, another tenth of the samples must cut the error by 2%.
+# A classifier has no noise to lose, so it never runs on to interpolation, and pays less.
+_COST_OF_A_VECTOR = {Gaussian: 0.2, Bernoulli: 0.05}
+# In nats per sample, times the root of their number: a stage this far behind ends the search.
+_CLEARLY_WORSE = 0.7
+_COST_OF_CALIBRATION = 1.0  # in nats: what its two parameters would gain by chance
+_SLOPE_VARIANCE = 4.0  # a weak prior, which keeps the slope finite on separable samples
+
+
+class Calibration(NamedTuple):
+    loss: float  # the held-out negative log-likelihood per sample, but for a constant
+    slope: float = 1.0
+    offset: float = 0.0
+    noise: float = 0.0
+
+    def applied(self, model: Relevance) -> Relevance:
+        mean = self.slope * model.mean
+        mean[0] += self.offset
+        return model._replace(mean=mean, noise=max(model.noise, self.noise))
+
+
+def validated_model(
+    candidates: Candidates, likelihood: Likelihood, tol: float, max_steps: int
+) -> Relevance:
+    """Return the best stage's model. If time runs out before one is validated, the latest."""
+    whole = SparseBayes(candidates, likelihood, tol)
+    stages: list[tuple[float, Relevance]] = []
+    try:
+        candidates.hold()
+        folds = make_folds(candidates, likelihood)
+        if folds.held_out:
+            _grow(whole, folds, max_steps, stages)
+        else:
+            whole.solve(len(candidates), max_steps)
+    except OutOfTimeError:
+        whole.status = Status.TIME_LIMIT
+    if len(stages) < 2:
+        return whole.model()
+    _, best = min(stages, key=lambda stage: stage[0])
+    return best._replace(steps=whole.steps, status=whole.status)
+
+
+def _grow(
+    whole: SparseBayes, folds: Folds, max_steps: int, stages: list[tuple[float, Relevance]]
+) -> None:
+    """Append each stage's cost and calibrated model, from the one with only an intercept on."""
+    likelihood = whole.likelihood
+    weights = likelihood.weights
+    parts = [
+        SparseBayes(whole.candidates, replace(likelihood, weights=weights * ~held), whole.tol)
+        for held in folds.held_out
+    ]
+    n_samples = np.count_nonzero(folds.is_distinct)
+    n_held_out = int(np.count_nonzero(folds.is_distinct & np.any(folds.held_out, axis=0)))
+    most_vectors = 0
+    while True:
+        calibration = _calibration(whole, parts, folds, n_held_out)
+        cost = calibration.loss + _COST_OF_A_VECTOR[type(likelihood)] * len(whole.used) / n_samples
+        stages.append((cost, calibration.applied(whole.model())))
+        least = min(cost for cost, _ in stages)
+        if not whole.is_full or cost > least + _CLEARLY_WORSE / math.sqrt(n_held_out):
+            return
+        most_vectors = math.ceil(
+            max(_GROWTH * most_vectors, _FIRST_VECTORS, _FIRST_SHARE * n_samples)
+        )
+        whole.solve(most_vectors, max_steps)
+        for part in parts:
+            if part.is_full:
+                part.solve(math.ceil(most_vectors * (1 - 1 / N_FOLDS)), max_steps)
+
+
+def _calibration(
+    whole: SparseBayes, parts: list[SparseBayes], folds: Folds, n_held_out: int
+) -> Calibration:
+    outputs = []
+    variances = []
+    for part, held in zip(parts, folds.held_out, strict=True):
+        whole.candidates.check()
+        basis = part.basis[:, held]
+        outputs.append(part.posterior.mean @ basis)
+        variances.append(np.einsum("ij,ij->j", part.posterior.covariance @ basis, basis))
+    samples = np.concatenate([np.flatnonzero(held) for held in folds.held_out])
+    y = whole.likelihood.y[samples]
+    shares = whole.likelihood.weights[samples]
+    shares = shares / shares.sum()
+    if isinstance(whole.likelihood, Bernoulli):
+        held_out = Bernoulli(y, n_held_out * shares)
+        return _shrinkage(np.concatenate(outputs), held_out, whole.candidates.check)
+    error = float(shares @ (y - np.concatenate(outputs)) ** 2)
+    # The error bars add the posterior's variance. Its median ignores a few far-out samples.
+    explained = float(np.median(np.concatenate(variances)))
+    return Calibration(math.log(error + np.finfo(float).eps) / 2, noise=error - explained)
+
+
+def _shrinkage(margins: Floats, held_out: Bernoulli, check: Check) -> Calibration:
+    """Platt scaling, where it clearly helps and makes the model less sure."""
+
+    def loss(log_odds: Floats) -> float:
+        return float(np.average(np.logaddexp(0, -held_out.y * log_odds), weights=held_out.weights))
+
+    basis = np.stack([np.ones(len(margins)), margins])
+    prior = np.array([INTERCEPT_VARIANCE, _SLOPE_VARIANCE])
+    offset, slope = held_out.posterior(basis, prior, np.zeros(2), 0, check).mean
+    plain = Calibration(loss(margins))
+    if not 0 < slope < 1:
+        return plain
+    shrunk = loss(offset + slope * margins) + _COST_OF_CALIBRATION / held_out.weights.sum()
+    return Calibration(shrunk, slope, offset) if shrunk < plain.loss else plain
