@@ -97,7 +97,11 @@ class MarginDisplay(Display):
         else:
             self._histogram(svm, inner, y)
         if len(self._legend) <= 12:
-            self.ax_.legend(*zip(*self._legend, strict=True), fontsize="small")
+            handles, names = zip(*self._legend, strict=True)
+            # Named afterwards, because Matplotlib before 3.10 drops a name that starts with "_".
+            legend = self.ax_.legend(handles, ["name"] * len(names), fontsize="small")
+            for text, name in zip(legend.get_texts(), names, strict=True):
+                text.set_text(name)
         return self
 
     def _points(self, svm: Any) -> Floats | None:
