@@ -3,6 +3,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn.metrics
 import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -90,9 +91,18 @@ def test_any_scorer_splitter_and_weights(scoring, cv):
     extra = {"sample_weight": 1 + np.arange(200) % 3, "groups": np.arange(200) // 17}
     options = {"probability": scoring == "neg_log_loss", "random_state": 0}
     ours = SVCCV(Cs=CS, gammas=["scale"], cv=cv, scoring=scoring, **options).fit(X, y, **extra)
-    theirs = GridSearchCV(SVC(**options), {"C": CS, "gamma": ["scale"]}, cv=cv, scoring=scoring)
+    # scikit-learn 1.6 gives its scorer the weights only by routing.
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = SVC(**options).set_fit_request(sample_weight=True)
+        scorer = sklearn.metrics.get_scorer(scoring)
+        if isinstance(scoring, str):
+            scorer.set_score_request(sample_weight=True)
+        theirs = GridSearchCV(model, {"C": CS, "gamma": ["scale"]}, cv=cv, scoring=scorer)
+        if not isinstance(cv, GroupKFold):
+            del extra["groups"]
+        theirs.fit(X, y, **extra)
     # Calibration folds depend on the order of the rows, which a shuffling splitter changes.
-    assert_same_scores(ours, theirs.fit(X, y, **extra), 0.1 if options["probability"] else 1e-9)
+    assert_same_scores(ours, theirs, 0.1 if options["probability"] else 1e-9)
     assert hasattr(ours, "predict_proba") == options["probability"]
     assert ours.score(X, y) == pytest.approx(theirs.score(X, y), abs=0.1)
 
