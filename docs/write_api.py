@@ -35,6 +35,7 @@ def methods(owner: type) -> str:
         for name, member in inspect.getmembers(owner, inspect.isroutine)
         if (name == "__call__" or not name.startswith("_"))
         and getattr(member, "__module__", "").startswith("svmkit")
+        and member.__module__ != "svmkit._compat"  # stand-ins, which depend on the versions
     ]
     return "\n\n**Methods**\n\n" + "\n".join(lines) if lines else ""
 

@@ -1,13 +1,21 @@
+import os
 import signal
 
 import matplotlib
+import sklearn
 from hypothesis import HealthCheck, settings
 
-import svmkit.onnx  # noqa: F401  # beside scikit-learn 1.10, skl2onnx can only be imported after it
+from svmkit._compat import removed_linear_models
+
+with removed_linear_models():  # so that a test may import skl2onnx before svmkit.onnx
+    import skl2onnx  # noqa: F401
 
 matplotlib.use("agg")
 # A shell starts background jobs with Ctrl-C ignored, and some tests press it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Tests kill workers again and again. A LocalCluster would close one for good if it happened to be
+# restarting 15 seconds after an earlier death.
+os.environ["DASK_DISTRIBUTED__DEPLOY__LOST_WORKER_TIMEOUT"] = "1h"
 settings.register_profile(
     "quick",
     derandomize=True,
@@ -17,3 +25,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    # An older scikit-learn's Crammer-Singer solver reads n_iter_ past the end of an array, and so
+    # warns at random.
+    if sklearn.__version__.startswith(("1.6.", "1.7.", "1.8.")):
+        config.addinivalue_line("filterwarnings", "ignore:Liblinear failed to converge")

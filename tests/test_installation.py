@@ -1,13 +1,95 @@
 """What importing svmkit costs and needs, and what it says about itself."""
 
+import ast
 import importlib
+import re
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 
 import svmkit
+from svmkit._compat import processor_runs
 from svmkit._native import INSTRUCTION_SET
+
+ROOT = Path(__file__).parent.parent
+SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text())
+EXTRAS = SETTINGS["project"]["optional-dependencies"]
+DISTRIBUTIONS = {"sklearn": "scikit-learn", "libsvm": "libsvm-official"}
+
+
+def imported_modules(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield node.module
+
+
+@pytest.mark.parametrize("folder", ["svmkit", "tests", "examples", "benchmarks", "docs"])
+def test_what_is_imported_is_declared(folder):
+    paths = list((ROOT / folder).rglob("*.py"))
+    own = {"svmkit", *(path.stem for path in paths if folder != "svmkit")}
+    undeclared = []
+    for path in paths:
+        extra = path.relative_to(ROOT).parts[1] if folder == "svmkit" else "test"
+        requirements = SETTINGS["project"]["dependencies"] + EXTRAS.get(extra, [])
+        declared = {re.match(r"[\w-]+", requirement)[0] for requirement in requirements}
+        packages = {module.partition(".")[0] for module in imported_modules(path)}
+        for package in packages - own - sys.stdlib_module_names:
+            if DISTRIBUTIONS.get(package, package) not in declared:
+                undeclared.append((path.name, package))
+    assert paths
+    assert not undeclared
+
+
+def test_the_tests_have_every_lower_bound():
+    def bounds(requirements):
+        return {re.sub(r"\[.*\]", "", text) for text in requirements if "<" not in text}
+
+    assert bounds(EXTRAS["plot"] + EXTRAS["onnx"] + EXTRAS["dask"]) <= bounds(EXTRAS["test"])
+    needed = SETTINGS["build-system"]["requires"] + SETTINGS["project"]["dependencies"]
+    assert all(">=" in requirement for requirement in needed + EXTRAS["test"])
+
+
+def test_private_modules_of_others_are_imported_in_one_place():
+    private = {
+        (path.parent.name, module)
+        for path in (ROOT / "svmkit").rglob("*.py")
+        for module in imported_modules(path)
+        if "._" in module and not module.startswith("svmkit") and path.name != "_compat.py"
+    }
+    assert private == {("onnx", "skl2onnx._parse")}
+
+
+def test_importing_the_converters_leaves_scikit_learn_as_it_was():
+    program = """
+from sklearn import linear_model
+before = set(vars(linear_model))
+from svmkit.onnx import to_onnx
+import skl2onnx
+assert to_onnx is skl2onnx.to_onnx
+assert not [name for name in set(vars(linear_model)) - before if name[0].isupper()]
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("found", "usable"),
+    [
+        (["AVX", "AVX2"], []),
+        (["FMA3", "AVX2", "AVX512F", "AVX512CD"], ["avx2"]),
+        (["FMA3", "AVX2", "AVX512_SKX"], ["avx2", "avx512"]),
+        (["X86_V3"], ["avx2"]),
+        (["X86_V3", "X86_V4"], ["avx2", "avx512"]),
+    ],
+)
+def test_a_build_needs_all_of_its_features(found, usable, monkeypatch):
+    monkeypatch.setattr("numpy.show_config", lambda mode: {"SIMD Extensions": {"found": found}})
+    assert [name for name in ("avx2", "avx512") if processor_runs(name)] == usable
 
 
 def test_imports_are_lazy_and_need_no_extra():
