@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := pyproject.toml setup.py $(shell find svmkit -name '*.pyx' -o -name '*.px[di]')
 
-.PHONY: demo test lint package bounds asan api benchmark
+.PHONY: demo test test-lowest test-newest lint package bounds asan api benchmark
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
 test: .venv/installed
 	$(BIN)/python -m pytest
+
+test-lowest test-newest:
+	.ci/versions $(@:test-%=%)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
