@@ -50,16 +50,20 @@ class Calibration(NamedTuple):
 
 
 def validated_model(
-    candidates: Candidates, likelihood: Likelihood, tol: float, max_steps: int
+    candidates: Candidates, likelihood: Likelihood, tol: float, max_steps: int, n_pairs: int = 1
 ) -> Relevance:
-    """Return the best stage's model. If time runs out before one is validated, the latest."""
+    """Return the best stage's model. If time runs out before one is validated, the latest.
+
+    Among `n_pairs` pairs of classes some look overconfident by chance, and coupling lets one timid
+    pair blur all the probabilities. So shrinking a pair must gain log(n_pairs) nats more.
+    """
     whole = SparseBayes(candidates, likelihood, tol)
     stages: list[tuple[float, Relevance]] = []
     try:
         candidates.hold()
         folds = make_folds(candidates, likelihood)
         if folds.held_out:
-            _grow(whole, folds, max_steps, stages)
+            _grow(whole, folds, max_steps, math.log(n_pairs), stages)
         else:
             whole.solve(len(candidates), max_steps)
     except OutOfTimeError:
@@ -71,7 +75,11 @@ def validated_model(
 
 
 def _grow(
-    whole: SparseBayes, folds: Folds, max_steps: int, stages: list[tuple[float, Relevance]]
+    whole: SparseBayes,
+    folds: Folds,
+    max_steps: int,
+    hurdle: float,
+    stages: list[tuple[float, Relevance]],
 ) -> None:
     """Append each stage's cost and calibrated model, from the one with only an intercept on."""
     likelihood = whole.likelihood
@@ -84,8 +92,10 @@ def _grow(
     n_held_out = int(np.count_nonzero(folds.is_distinct & np.any(folds.held_out, axis=0)))
     most_vectors = 0
     while True:
-        calibration = _calibration(whole, parts, folds, n_held_out)
+        calibration = _calibration(whole, parts, folds, n_held_out, hurdle)
         cost = calibration.loss + _COST_OF_A_VECTOR[type(likelihood)] * len(whole.used) / n_samples
+        if not len(whole.used):
+            cost += hurdle / n_held_out
         stages.append((cost, calibration.applied(whole.model())))
         least = min(cost for cost, _ in stages)
         if not whole.is_full or cost > least + _CLEARLY_WORSE / math.sqrt(n_held_out):
@@ -100,7 +110,7 @@ def _grow(
 
 
 def _calibration(
-    whole: SparseBayes, parts: list[SparseBayes], folds: Folds, n_held_out: int
+    whole: SparseBayes, parts: list[SparseBayes], folds: Folds, n_held_out: int, hurdle: float
 ) -> Calibration:
     outputs = []
     variances = []
@@ -115,14 +125,14 @@ def _calibration(
     shares = shares / shares.sum()
     if isinstance(whole.likelihood, Bernoulli):
         held_out = Bernoulli(y, n_held_out * shares)
-        return _shrinkage(np.concatenate(outputs), held_out, whole.candidates.check)
+        return _shrinkage(np.concatenate(outputs), held_out, hurdle, whole.candidates.check)
     error = float(shares @ (y - np.concatenate(outputs)) ** 2)
     # The error bars add the posterior's variance. Its median ignores a few far-out samples.
     explained = float(np.median(np.concatenate(variances)))
     return Calibration(math.log(error + np.finfo(float).eps) / 2, noise=error - explained)
 
 
-def _shrinkage(margins: Floats, held_out: Bernoulli, check: Check) -> Calibration:
+def _shrinkage(margins: Floats, held_out: Bernoulli, hurdle: float, check: Check) -> Calibration:
     """Platt scaling, where it clearly helps and makes the model less sure."""
 
     def loss(log_odds: Floats) -> float:
@@ -134,5 +144,7 @@ def _shrinkage(margins: Floats, held_out: Bernoulli, check: Check) -> Calibratio
     plain = Calibration(loss(margins))
     if not 0 < slope < 1:
         return plain
-    shrunk = loss(offset + slope * margins) + _COST_OF_CALIBRATION / held_out.weights.sum()
+    shrunk = (
+        loss(offset + slope * margins) + (_COST_OF_CALIBRATION + hurdle) / held_out.weights.sum()
+    )
     return Calibration(shrunk, slope, offset) if shrunk < plain.loss else plain

@@ -253,6 +253,7 @@ class RVC(ClassifierMixin, RelevanceMachine):
         gram = self._training_gram(X, counts, False, progress)
         tasks, budget = BinaryTasks(scheme, members), self.cache_size * 2**20
         progress.n_tasks = len(tasks)
+        n_pairs = len(tasks) if scheme.is_pairwise else 1
         models: dict[int, Relevance] = {}
 
         def fit(task: int) -> None:
@@ -261,7 +262,7 @@ class RVC(ClassifierMixin, RelevanceMachine):
             samples, signs = tasks[task]
             candidates = Candidates(gram, samples, budget, progress.task())
             likelihood = Bernoulli(signs, weights[samples])
-            model = validated_model(candidates, likelihood, self.tol, self.max_iter)
+            model = validated_model(candidates, likelihood, self.tol, self.max_iter, n_pairs)
             models[int(tasks.machines[task])] = model
 
         sizes = sorted(map(len, members))
