@@ -11,7 +11,7 @@ from libc.stdint cimport uint64_t
 import numpy as np
 
 from svmkit._gram.features cimport Features, row_add, row_dot
-from svmkit._linear.pointwise cimport project_on_simplex, shrunk
+from svmkit._linear.pointwise cimport rival_shares, shrunk
 
 
 cdef class Sweeper:
@@ -105,15 +105,15 @@ cdef class Simplex(Sweeper):
 
     cdef const Py_ssize_t[::1] labels
     cdef const double[::1] cost
-    cdef double[::1] blame
+    cdef double[::1] shares
 
     def __init__(self, Features features, x, w, labels, cost):
         super().__init__(features, x, w)
-        self.labels, self.cost, self.blame = labels, cost, np.empty(len(w))
+        self.labels, self.cost, self.shares = labels, cost, np.empty(len(w))
 
     cdef void visit(self, Py_ssize_t i) noexcept nogil:
         cdef Py_ssize_t c, k = self.w.shape[0], label = self.labels[i]
-        cdef double cost = self.cost[i], threat, share, change
+        cdef double cost = self.cost[i], threat, share, change, total, dual
         cdef double highest = -INFINITY, lowest_blamed = INFINITY, highest_clear = -INFINITY
         cdef Py_ssize_t blamed = 0
         for c in range(k):
@@ -124,13 +124,14 @@ cdef class Simplex(Sweeper):
                 lowest_blamed, blamed = min(lowest_blamed, threat), blamed + 1
             else:
                 highest_clear = max(highest_clear, threat)
-            self.blame[c] = share + threat / (cost * self.norms[i] + 1e-200)
+            self.shares[c] = threat / (cost * self.norms[i] + 1e-200) - self.x[c, i] / cost
         self.violation = highest - lowest_blamed
         self.slack = lowest_blamed - highest_clear if blamed == 1 else 0
         if self.violation > 0:
-            project_on_simplex(&self.blame[0], k)
+            total = rival_shares(&self.shares[0], k, label)
             for c in range(k):
-                change = cost * ((c == label) - self.blame[c]) - self.x[c, i]
+                dual = cost * (total if c == label else -self.shares[c])
+                change = dual - self.x[c, i]
                 if fabs(change) > 0:
-                    self.x[c, i] = cost * ((c == label) - self.blame[c])
+                    self.x[c, i] = dual
                     row_add(self.features, i, change, &self.w[c, 0])

@@ -36,7 +36,7 @@ class Values(NamedTuple):
 
 
 class RobustValues(NamedTuple):
-    """Sums that no wild target or sample weight dominates."""
+    """Sums that no wild target, sample weight or feature value dominates."""
 
     loss: float  # without the samples that are far beyond a kink, whose loss is mostly a constant
     gain: float  # the gap that a constant output would have with the same duals
@@ -68,9 +68,9 @@ class Smooth(ABC):
     def duals(self, z: Floats) -> tuple[Floats, Floats]:
         """Return minus the gradient, and the curvature."""
 
+    @abstractmethod
     def slope(self, z: Floats, direction: Floats, size: float) -> float:
         """Return the derivative along `direction`, at z + size * direction."""
-        return -float(np.vdot(self.duals(z + size * direction)[0], direction))
 
 
 class Loss(ABC):
@@ -84,6 +84,12 @@ class Loss(ABC):
 
     @abstractmethod
     def robust_values(self, z: Floats, beta: Floats) -> RobustValues: ...
+
+    @cached_property
+    def smoothing_cost(self) -> Floats:
+        """The costs that set the rounded kinks' curvature. A wild one would amplify rounding."""
+        largest = _WILD * self._largest_cost
+        return self.cost if self.cost.max() <= largest else np.minimum(self.cost, largest)
 
     @cached_property
     def _subsample(self) -> Indices:
@@ -141,7 +147,8 @@ class ScalarLoss(Loss):
         return Values(*pointwise.scalar_values(z[0], *arrays, self.epsilon, self.squared, beta[0]))
 
     def robust_values(self, z: Floats, beta: Floats) -> RobustValues:
-        constant = float(_lower_median(z[0, self._subsample]))
+        outputs = z[0, self._subsample]
+        constant = float(_lower_median(outputs))
         sums = pointwise.scalar_robust_values(
             z[0],
             self.target,
@@ -154,13 +161,17 @@ class ScalarLoss(Loss):
             constant,
             self._largest_cost,
             largest_error=math.inf if self.squared else _WILD * self.unit,
+            largest_departure=_WILD * typical_size(outputs - constant),
             rounding=_ROUNDING * (abs(constant) + self.unit),
         )
         return RobustValues(*sums)
 
     def smoothed(self, width: float, anchor: Floats) -> Smooth:
-        target = self.target + anchor[0] * (width / self.cost) if width else self.target
-        return _SmoothScalar(self, target, self.cost / (width + 0.5 * self.squared))
+        if not width:
+            return _SmoothScalar(self, self.target, 2 * self.cost)
+        softness = width / self.smoothing_cost
+        stiffness = 1 / (softness + 0.5 / self.cost if self.squared else softness)
+        return _SmoothScalar(self, self.target + anchor[0] * softness, stiffness)
 
     def take(self, rows: Indices, factor: float = 1) -> Self:
         cost, lower, upper = (factor * line[rows] for line in (self.cost, self.lower, self.upper))
@@ -201,6 +212,8 @@ class CrammerSinger(Loss):
         constant = _lower_median(z[:, self._subsample])
         errors, gaps = self._by_sample(z, beta)
         gains = self._by_sample(np.broadcast_to(constant[:, None], z.shape), beta)[1]
+        departures = np.abs(z - constant[:, None]).max(axis=0)
+        gains[departures > _WILD * typical_size(departures[self._subsample])] = 0
         capped = np.minimum(self.cost, self._largest_cost)
         rounding = _ROUNDING * (np.abs(constant).max() + self.unit)
         return RobustValues(
@@ -210,14 +223,7 @@ class CrammerSinger(Loss):
         )
 
     def _by_sample(self, z: Floats, beta: Floats) -> tuple[Floats, Floats]:
-        """Return each sample's error, and its part of the duality gap."""
-        own = self.labels, np.arange(len(self.labels))
-        violations = z + (1 - z[own])
-        violations[own] = 0
-        errors = violations.max(axis=0)
-        violations -= errors
-        violations[own] = 0
-        return errors, np.einsum("ki,ki->i", beta, violations) + (self.cost - beta[own]) * errors
+        return pointwise.simplex_values(z, self.labels, self.cost, beta)
 
     def smoothed(self, width: float, anchor: Floats) -> Smooth:
         return _SmoothSimplex(self, width, anchor)
@@ -231,7 +237,10 @@ class CrammerSinger(Loss):
 
 class _SmoothSimplex(Smooth):
     def __init__(self, loss: CrammerSinger, width: float, anchor: Floats) -> None:
-        self._shape = loss.labels, loss.cost, anchor, width
+        self._shape = loss.labels, loss.cost, anchor, width * (loss.cost / loss.smoothing_cost)
 
     def duals(self, z: Floats) -> tuple[Floats, Floats]:
         return pointwise.simplex_duals(z, *self._shape)
+
+    def slope(self, z: Floats, direction: Floats, size: float) -> float:
+        return pointwise.simplex_slope(z, *self._shape, direction, size)

@@ -60,6 +60,7 @@ def minimise(problem: LinearProblem, start: Point, run: Run) -> Point:
     stage_gap = math.inf
     # Rows that cut a recent step short keep some curvature, so that they do not cut the next.
     recalled: Floats | float = 0.0
+    best: tuple[Point, Certificate] | None = None
     while True:
         beta, curvature = smooth.duals(z)
         pull = pulls.of(beta) + problem.tilt
@@ -67,18 +68,24 @@ def minimise(problem: LinearProblem, start: Point, run: Run) -> Point:
         run.observe(certificate)
         # Only a whole step leaves the lasso's zeros exact.
         is_done = run.is_done and (size == 1 or not problem.penalty.l1)
-        if is_done or run.seems_done(certificate, decrease) or run.must_stop():
-            return Point(w, beta, width)
-        if idle >= _IDLE_ITERATIONS:
+        point = Point(w, beta, width)
+        if is_done or run.seems_done(certificate, decrease):
+            return point
+        # Zero weights predict nothing, even where their objective is lower than a rough model's.
+        if best is None or certificate.objective <= best[1].objective or not best[0].w.any():
+            best = point, certificate
+        if run.must_stop():
+            return _best_or_last(best, point, run)
+        if idle >= _IDLE_ITERATIONS or math.isnan(certificate.gap):
             run.stop = Status.STALLED
-            return Point(w, beta, width)
+            return _best_or_last(best, point, run)
         curvature = np.maximum(curvature, recalled, out=curvature)
         if (
             width
             and certificate.loss_gap > decrease / _STAGE_END
             and run.is_too_smooth(certificate)
         ):
-            moved = width * float(np.vdot((beta - anchor) / loss.cost, beta - anchor))
+            moved = width * float(np.vdot((beta - anchor) / loss.smoothing_cost, beta - anchor))
             if decrease <= _STAGE_END * moved or not moved:
                 # Where few duals are at a bound, moving the anchor is enough, and keeps steps easy.
                 if not moved < certificate.loss_gap / 10 < stage_gap / 30:
@@ -91,8 +98,22 @@ def minimise(problem: LinearProblem, start: Point, run: Run) -> Point:
             best_gap, idle = run.gap, 0
         idle += run.is_negligible(certificate, decrease)
         step = stepper.step(w, pull, curvature, rough=0.1 if size < 1 else 0.01)
+        if run.iterations and run.must_stop():
+            return _best_or_last(best, point, run)
+        if len(w) > 1:
+            # The joint loss ignores what all classes share, so the optimum has none of it. Beside
+            # a large C the penalty is too weak to keep rounding out of that direction.
+            step -= (w + step).mean(axis=0)
         direction, was_long = design.times(step), size >= _SHORT_STEP
-        size, decrease = _line_search(_slope_along(problem, smooth, w, z, step, direction))
+        slope = _slope_along(problem, smooth, w, z, step, direction)
+        size, decrease = _line_search(slope, run.is_overdue)
+        if run.is_overdue():  # so there is no time for a certificate
+            run.stop = Status.TIME_LIMIT
+            if run.iterations:
+                return _best_or_last(best, point, run)
+            run.iterations = 1
+            run.gap = math.inf
+            return Point(w + size * step, beta, width)
         if size < _SHORT_STEP:
             ahead = direction * min(1, 4 * size)
             recalled = np.maximum(0.8 * recalled, _secant(smooth.duals(z + ahead)[0] - beta, ahead))
@@ -102,9 +123,19 @@ def minimise(problem: LinearProblem, start: Point, run: Run) -> Point:
         run.iterations += 1
 
 
+def _best_or_last(best: tuple[Point, Certificate], last: Point, run: Run) -> Point:
+    """Return the last point, unless rounding or smoothing has made it clearly worse."""
+    point, certificate = best
+    if run.objective - certificate.objective <= run.tol * abs(certificate.objective):
+        return last
+    run.observe(certificate)
+    return point
+
+
 def _secant(change: Floats, move: Floats) -> Floats:
     """Return the curvature that would explain this change of the duals over this move of z."""
-    work = np.abs(np.einsum("ki,ki->i", change, move)) + 1e-300
+    work = np.abs(np.einsum("ki,ki->i", change, move))
+    work[work == 0] = np.inf
     return (change != 0) * (np.einsum("ki,ki->i", change, change) / work)
 
 
@@ -128,7 +159,9 @@ def _slope_along(
     return slope
 
 
-def _line_search(slope: Callable[[float], float]) -> tuple[float, float]:
+def _line_search(
+    slope: Callable[[float], float], is_overdue: Callable[[], bool]
+) -> tuple[float, float]:
     """Return a size of at most 1 at which a convex function has nearly stopped falling.
 
     Also return about how much a whole step promised.
@@ -143,6 +176,8 @@ def _line_search(slope: Callable[[float], float]) -> tuple[float, float]:
         size = low + (high - low) * at_low / (at_low - at_high)
         if attempt % 2:  # the secant alone can creep, so also halve the range of magnitudes
             size = math.sqrt(low * high) if low else high / 10
+        if is_overdue():
+            return low or size, -first / 2
         value = slope(size)
         if 0.1 * first <= value <= -0.01 * first:
             return size, -first / 2

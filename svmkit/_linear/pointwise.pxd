@@ -1,4 +1,4 @@
-cdef void project_on_simplex(double* values, Py_ssize_t k) noexcept nogil
+cdef double rival_shares(double* values, Py_ssize_t k, Py_ssize_t label) noexcept nogil
 
 
 cdef inline double shrunk(double value, double amount) noexcept nogil:

@@ -35,8 +35,21 @@ def scalar_robust_values(
     constant: float,
     largest_cost: float,
     largest_error: float,
+    largest_departure: float,
     rounding: float,
 ) -> tuple[float, float, float]: ...
 def simplex_duals(
-    z: Floats, labels: Indices, cost: Floats, anchor: Floats, width: float
+    z: Floats, labels: Indices, cost: Floats, anchor: Floats, widths: Floats
+) -> tuple[Floats, Floats]: ...
+def simplex_slope(
+    z: Floats,
+    labels: Indices,
+    cost: Floats,
+    anchor: Floats,
+    widths: Floats,
+    direction: Floats,
+    size: float,
+) -> float: ...
+def simplex_values(
+    z: Floats, labels: Indices, cost: Floats, beta: Floats
 ) -> tuple[Floats, Floats]: ...

@@ -82,7 +82,7 @@ def scalar_robust_values(
     const double[::1] z, const double[::1] target, const double[::1] cost,
     const double[::1] lower, const double[::1] upper, double epsilon, bint squared,
     const double[::1] beta, double constant, double largest_cost, double largest_error,
-    double rounding,
+    double largest_departure, double rounding,
 ):
     """Return the fields of `RobustValues`."""
     cdef double loss = 0, gain = 0, gap = 0, error, within_tube, share, term
@@ -92,9 +92,10 @@ def scalar_robust_values(
             share = 1 if cost[i] <= largest_cost else largest_cost / cost[i]
             within_tube = clipped(target[i] - constant, -epsilon, epsilon)
             error = target[i] - constant - within_tube
-            gain += share * sample_gap(
+            term = sample_gap(
                 error, within_tube, beta[i], cost[i], lower[i], upper[i], epsilon, squared
             )
+            gain += share * term if fabs(z[i] - constant) <= largest_departure else 0
             within_tube = clipped(target[i] - z[i], -epsilon, epsilon)
             error = target[i] - z[i] - within_tube
             term = sample_gap(
@@ -128,23 +129,97 @@ cdef void project_on_simplex(double* values, Py_ssize_t k) noexcept nogil:
         values[c] = max(values[c] - threshold, 0)
 
 
+cdef double rival_shares(double* values, Py_ssize_t k, Py_ssize_t label) noexcept nogil:
+    """Project `values`, with 1 added at `label`, on the simplex. Return the other classes' sum.
+
+    The entry at `label` becomes 0. Adding the 1 would round away the tiny shares of a large C.
+    """
+    cdef double own = values[label], threshold = 0, total
+    cdef Py_ssize_t c, count, previous = k
+    for c in range(k):
+        values[c] -= own
+    values[label] = -INFINITY
+    while True:
+        total, count = 0, 0
+        for c in range(k):
+            total += values[c] if values[c] > threshold else 0
+            count += values[c] > threshold
+        if not 0 < count < previous:
+            break
+        threshold, previous = total / (count + 1), count
+    if threshold >= 1:
+        project_on_simplex(values, k)
+        return 1
+    for c in range(k):
+        values[c] = max(values[c] - threshold, 0)
+    return threshold
+
+
 def simplex_duals(
     const double[:, ::1] z, const Py_ssize_t[::1] labels, const double[::1] cost,
-    const double[:, ::1] anchor, double width,
+    const double[:, ::1] anchor, const double[::1] widths,
 ):
     """Return minus the smoothed Crammer-Singer loss's gradient, and its curvature."""
     duals, curvature = np.empty_like(z), np.empty_like(z)
     cdef double[:, ::1] beta = duals, second = curvature
-    cdef double[::1] blame = np.empty(z.shape[0])
-    cdef Py_ssize_t i, c, k = z.shape[0]
-    cdef bint own
+    cdef double[::1] shares = np.empty(z.shape[0])
+    cdef Py_ssize_t i, c, label, k = z.shape[0]
+    cdef double total, width
     with nogil:
         for i in range(z.shape[1]):
+            label = labels[i]
+            width = widths[i]
             for c in range(k):
-                own = c == labels[i]
-                blame[c] = own - anchor[c, i] / cost[i] + (z[c, i] - own) / width
-            project_on_simplex(&blame[0], k)
+                shares[c] = (z[c, i] - (c == label)) / width - anchor[c, i] / cost[i]
+            total = rival_shares(&shares[0], k, label)
             for c in range(k):
-                beta[c, i] = cost[i] * ((c == labels[i]) - blame[c])
-                second[c, i] = cost[i] / width if 0 < blame[c] < 1 else 0
+                beta[c, i] = -cost[i] * shares[c]
+                second[c, i] = cost[i] / width if 0 < shares[c] < 1 else 0
+            beta[label, i] = cost[i] * total
+            second[label, i] = cost[i] / width if 0 < total < 1 else 0
     return duals, curvature
+
+
+def simplex_slope(
+    const double[:, ::1] z, const Py_ssize_t[::1] labels, const double[::1] cost,
+    const double[:, ::1] anchor, const double[::1] widths, const double[:, ::1] direction,
+    double size,
+):
+    """Return the smoothed loss's derivative along `direction`, at z + size * direction."""
+    cdef double[::1] shares = np.empty(z.shape[0])
+    cdef Py_ssize_t i, c, label, k = z.shape[0]
+    cdef double total = 0, output
+    with nogil:
+        for i in range(z.shape[1]):
+            label = labels[i]
+            for c in range(k):
+                output = z[c, i] + size * direction[c, i]
+                shares[c] = (output - (c == label)) / widths[i] - anchor[c, i] / cost[i]
+            rival_shares(&shares[0], k, label)
+            for c in range(k):
+                total += cost[i] * shares[c] * (direction[c, i] - direction[label, i])
+    return total
+
+
+def simplex_values(
+    const double[:, :] z, const Py_ssize_t[::1] labels, const double[::1] cost,
+    const double[:, ::1] beta,
+):
+    """Return each sample's Crammer-Singer error, and its part of the duality gap."""
+    errors, gaps = np.empty(z.shape[1]), np.empty(z.shape[1])
+    cdef double[::1] error_of = errors, gap_of = gaps
+    cdef Py_ssize_t i, c, label
+    cdef double error, gap, offset
+    with nogil:
+        for i in range(z.shape[1]):
+            label = labels[i]
+            offset = 1 - z[label, i]
+            error = 0
+            for c in range(z.shape[0]):
+                error = max(error, 0 if c == label else z[c, i] + offset)
+            gap = (cost[i] - beta[label, i]) * error
+            for c in range(z.shape[0]):
+                gap += 0 if c == label else beta[c, i] * (z[c, i] + offset - error)
+            error_of[i] = error
+            gap_of[i] = gap
+    return errors, gaps

@@ -184,6 +184,8 @@ def _hessian(design: Design, weights: Floats, is_overdue: Callable[[], bool]) ->
 
 
 def _coupled_hessian(design: Design, curvature: Floats, is_overdue: Callable[[], bool]) -> Floats:
+    if is_overdue():
+        raise _Overdue
     rows = np.flatnonzero(curvature.any(axis=0))
     design, curvature = design.take(rows), curvature[:, rows]
     k, width, shares = len(curvature), design.width, curvature / curvature.sum(axis=0)
