@@ -123,6 +123,9 @@ def test_an_indefinite_matrix_is_solved_by_eigenvectors_in_parts(monkeypatch):
     K = rbf_kernel(X)
     K[-1, -1] = -3  # in the last block
     one, three = (KernelRidge(kernel="precomputed", n_jobs=jobs).fit(K, y) for jobs in (1, 3))
+    weights = 1 + np.arange(514) % 3
+    weighted = KernelRidge(kernel="precomputed").fit(K, y, weights)
+    assert_allclose(weighted.dual_coef_, np.linalg.solve(K + np.diag(1 / weights), y), atol=1e-9)
     assert_array_equal(one.dual_coef_, three.dual_coef_)
     assert_allclose(one.dual_coef_, np.linalg.solve(K + np.eye(514), y), atol=1e-9)
     options = {"kernel": "rbf", "n_components": 200, "random_state": 0}

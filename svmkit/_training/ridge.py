@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmkit._dense import cholesky, eigen
-from svmkit._dense.tiles import EDGE, spans
+from svmkit._dense.tiles import EDGE, TILE_HEIGHT, spans
 from svmkit._gram.base import Gram
 from svmkit._gram.design import Design
 from svmkit._gram.mapped import MappedFeatures
@@ -43,12 +43,7 @@ def exact(gram: Gram, rows: Indices, y: Floats, weights: Floats, alphas: Floats)
 
     def matrix(copies: int) -> Floats:
         check_memory(8 * copies * n * n, f"An exact KernelRidge on {n:,} rows", _APPROXIMATE)
-        K = np.ascontiguousarray(gram.square(rows, single=False), float)
-        if (root != 1).any():
-            for band in spans(0, n, EDGE):
-                K[band] *= root
-                K[band] *= root[band, None]
-        return K.T  # LAPACK's order, so that it works in place
+        return _lower_triangle(gram, rows, root)
 
     solution = None
     if len(np.unique(alphas)) <= _most_factors(n):
@@ -59,6 +54,24 @@ def exact(gram: Gram, rows: Indices, y: Floats, weights: Floats, alphas: Floats)
         solution = _by_eigenvectors(matrix(copies=3), scaled, alphas, gram.workers)
     errors = None if solution.errors is None else solution.errors / weights.sum()
     return solution._replace(coef=solution.coef * root[:, None], errors=errors)
+
+
+def _lower_triangle(gram: Gram, rows: Indices, scales: Floats) -> Floats:
+    """Return that of the scaled kernel matrix, in LAPACK's order, so that it works in place."""
+    n = len(rows)
+    upper = np.zeros((n, n))
+
+    def fill(band: slice) -> None:
+        upper[band, band] = gram.square(rows[band], single=False)
+        for columns in spans(band.stop, n, TILE_HEIGHT):
+            gram.workers.check()
+            upper[band, columns] = gram.block(rows[columns], rows[band], single=False)
+        if (scales != 1).any():
+            upper[band, band.start :] *= scales[band.start :]
+            upper[band, band.start :] *= scales[band, None]
+
+    gram.workers.map(fill, spans(0, n, EDGE), None if gram.thread_safe else 1)
+    return upper.T
 
 
 def _most_factors(n: int) -> float:
