@@ -5,6 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 
@@ -24,7 +25,7 @@ from sklearn.model_selection import GridSearchCV
 from truth import assert_optimal, noisy, output
 
 import svmkit.dask
-from svmkit.dask import SVC, SVR, _link, _rows
+from svmkit.dask import SVC, SVR, _link, _rows, _shard
 from svmkit.kernels import RBF, Laplacian
 
 
@@ -122,6 +123,211 @@ def test_data_frames_text_labels_and_named_columns(client):
     )
     with pytest.raises(ValueError, match="feature names"):
         model.predict(parts[list("cba")])
+
+
+COLUMNS = list("abcd")
+KEYS = pd.DataFrame({"key": range(20), "extra": 1.0})
+
+
+@pytest.fixture(scope="module")
+def table():
+    """Its label is plain from column a, so a score below 1 means that rows got other labels."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(400, 12)), columns=list("abcdefghijkl"))
+    table["a"] += 6 * np.sign(table["a"])
+    return table.assign(label=table["a"] > 0, key=np.arange(400) % 20, id=rng.permutation(400))
+
+
+@pytest.fixture(scope="module")
+def parquet(table, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("parquet")
+    for part in range(4):
+        table[100 * part :][:100].to_parquet(folder / f"{part}.parquet")
+    return dd.read_parquet(folder)
+
+
+def merged(frame, **options):
+    return frame.merge(dd.from_pandas(KEYS, 2), on="key", **options)
+
+
+def unseeded(frame):
+    return frame.map_partitions(lambda part: part.sample(frac=1))
+
+
+def columns(frame):
+    return frame[COLUMNS], frame["label"]
+
+
+def slices_of_one_array(frame):
+    array = frame[[*COLUMNS, "label"]].astype(float).to_dask_array()
+    return array[:, :-1], array[:, -1]
+
+
+def other_partitions(frame):
+    return frame[COLUMNS], frame["label"].repartition(npartitions=3)
+
+
+def two_arrays(frame):
+    return frame[COLUMNS].to_dask_array(), frame["label"].to_dask_array()
+
+
+def labels_in_memory(frame):
+    return frame[COLUMNS], frame["label"].compute()
+
+
+def rows_in_memory(frame):
+    return frame[COLUMNS].compute(), frame["label"]
+
+
+def persisted_apart(frame):
+    return frame[COLUMNS].persist(), frame["label"].persist()
+
+
+PREPARED = {
+    "merge": merged,
+    "broadcast": lambda frame: merged(frame, broadcast=True),
+    "left table": lambda frame: dd.from_pandas(KEYS, 1).merge(frame, on="key"),
+    "p2p": lambda frame: frame.shuffle("key", shuffle_method="p2p"),
+    "tasks": lambda frame: frame.shuffle("key", shuffle_method="tasks"),
+    "disk": lambda frame: frame.shuffle("key", shuffle_method="disk"),
+    "unseeded": unseeded,
+    "filter": lambda frame: frame[frame["b"] > 0],
+    "persisted": lambda frame: merged(frame, broadcast=True).persist(),
+    "unique index": lambda frame: frame.set_index("id", divisions=[0, 200, 399]),
+    "repeated index": lambda frame: frame.set_index("key", divisions=[0, 10, 19]),
+    "look-up": lambda frame: frame.assign(b=frame["b"] / frame["key"].nunique()),
+}
+
+
+@pytest.mark.parametrize(
+    ("steps", "split"),
+    [
+        ("merge", columns),
+        ("merge", other_partitions),
+        ("merge", slices_of_one_array),
+        ("unseeded", columns),
+        ("unseeded", slices_of_one_array),
+        ("filter", two_arrays),
+        ("persisted", labels_in_memory),
+        ("unique index", labels_in_memory),
+        ("look-up", columns),
+    ],
+)
+def test_labels_stay_with_their_rows(client, parquet, steps, split):
+    X, y = split(PREPARED[steps](parquet))
+    assert SVC().fit(X, y).score(X, y) == 1
+
+
+def test_labels_and_weights_may_be_delayed_or_futures(client, parquet, table):
+    y, weights = dask.delayed(table["label"].to_numpy()), client.submit(np.ones, len(table))
+    assert SVC().fit(parquet[COLUMNS], y, weights).score(parquet[COLUMNS], y, weights) == 1
+
+
+def test_weights_stay_with_their_rows(client, parquet, table):
+    frame = merged(parquet)
+    is_kept = frame["key"] < 6
+    X, y, weights = frame[COLUMNS], frame["label"] == is_kept, is_kept.astype(float)
+    model = SVC().fit(X, y, weights)  # only the labels without weight are reversed
+    assert model.score(X, y, weights) == model.score(table[COLUMNS], table["label"]) == 1
+    with pytest.raises(ValueError, match="cannot be paired"):
+        model.fit(X, y, np.ones(len(table)))
+
+
+@pytest.mark.parametrize(
+    ("steps", "split"),
+    [
+        *((steps, two_arrays) for steps in ("merge", "broadcast", "p2p", "tasks", "disk")),
+        ("merge", rows_in_memory),
+        ("merge", persisted_apart),
+        ("left table", labels_in_memory),
+        ("repeated index", labels_in_memory),
+    ],
+)
+def test_what_cannot_be_paired_is_refused(client, parquet, table, steps, split):
+    X, y = split(PREPARED[steps](parquet))
+    model = SVC()
+    vars(model).update(vars(svmkit.SVC().fit(table[COLUMNS], table["label"])))
+    if isinstance(X, da.Array):
+        del model.feature_names_in_
+    for method in model.fit, model.score:
+        with pytest.raises(ValueError, match=r"cannot be paired.*frame\.persist"):
+            method(X, y)
+
+
+def test_predictions_for_a_filtered_parquet_frame(client, parquet, table):
+    model = SVC(probability=True).fit(table[COLUMNS], table["label"])
+    frame, kept = parquet[parquet["id"] < 3].fillna(0), table[table["id"] < 3]
+    for method in "predict", "decision_function", "predict_proba":
+        found = getattr(model, method)(frame[COLUMNS]).compute()
+        assert_allclose(found, getattr(model, method)(kept[COLUMNS]))
+
+
+def test_a_kernel_that_cannot_travel_raises(client):
+    (X, y, _), lock, driver = noisy(60), threading.Lock(), os.getpid()
+
+    class Homebound:
+        def __call__(self, left, right):
+            return left @ right.T
+
+        def __reduce__(self):
+            return lambda: Homebound() if os.getpid() == driver else __import__("absent"), ()
+
+    def fails_with_a_lock(left, right):
+        if os.getpid() != driver:
+            raise KeyError(threading.Lock())
+        return left @ right.T
+
+    with pytest.raises(TypeError, match="cannot be pickled"):
+        SVC(kernel=lambda left, right: lock and left @ right.T).fit(X, y)
+    with pytest.raises(RuntimeError, match=r"cannot unpickle.*absent"):
+        SVC(kernel=Homebound()).fit(X, y)
+    with pytest.raises(RuntimeError, match="KeyError on a worker"):
+        SVC(kernel=fails_with_a_lock).fit(X, y)
+    model = SVC()
+    vars(model).update(vars(svmkit.SVC(kernel=Homebound()).fit(X, y)))
+    with pytest.raises(RuntimeError, match="cannot unpickle"):
+        model.predict(da.from_array(X)).compute()
+
+
+def test_fits_and_scores_within_tasks_that_fill_the_cluster(client):
+    X, y, _ = noisy(100)
+
+    def score(C):
+        rows = da.from_array(X, (50, -1))
+        return SVC(C=C).fit(rows, y).score(rows, y)
+
+    expected = GridSearchCV(svmkit.SVC(), {"C": [0.1, 10]}, cv=2).fit(X, y)
+    scores = [
+        task.result(timeout=60)
+        for task in client.map(score, [expected.best_params_["C"]] * 2, pure=False)
+    ]
+    assert scores == [expected.score(X, y)] * 2
+    with joblib.parallel_config(backend="dask"):
+        search = GridSearchCV(SVC(), {"C": [0.1, 10]}, cv=2, n_jobs=-1, refit=False).fit(X, y)
+    assert_allclose(search.cv_results_["mean_test_score"], expected.cv_results_["mean_test_score"])
+
+
+@pytest.mark.parametrize("n_shards", [2, 3, 8])
+def test_periodic_and_sorted_samples_are_dealt_evenly(n_shards):
+    rows = np.arange(400_000)
+    owners = _shard.owners(rows, n_shards)
+    assert_array_equal(_shard.owners(rows[1000:5000], n_shards), owners[1000:5000])
+    for chosen in *(owners[:: _shard._RUN * n_shards * k] for k in (1, 2)), owners[:5000]:
+        assert np.bincount(chosen).max() < 1.4 * len(chosen) / n_shards
+
+
+def test_the_checksum_sees_sparse_rows_change_places():
+    X = sparse.eye_array(3, format="csr")
+    assert _shard.checksum(X) != _shard.checksum(X[[1, 0, 2]])
+
+
+def test_periodic_rows_do_not_fill_the_subsample(client, monkeypatch):
+    (X, y, _), taken, take = noisy(2500), [], _rows.ClusterRows.take
+    monkeypatch.setattr(_rows.ClusterRows, "take", lambda s, r: taken.append(r) or take(s, r))
+    SVC(C=0.01).fit(X, y)
+    subsample = next(rows for rows in taken if len(rows) > 1)
+    for period in 2, 3, 5:
+        assert np.bincount(subsample % period).max() < 1.5 * len(subsample) / period
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
@@ -225,6 +431,21 @@ def test_a_worker_may_die_while_it_answers(client, monkeypatch, direct, tmp_path
     local = svmkit.SVC(kernel="poly", degree=2, gamma=1, coef0=1, C=0.01).fit(X, y)
     assert not fuse.exists()
     assert_allclose(model.dual_objective_, local.dual_objective_, rtol=1e-6)
+
+
+def test_a_worker_lost_between_labels_and_shuffled_rows_is_reported(client, parquet, monkeypatch):
+    deal = _rows.ClusterRows.__init__
+
+    def dealing(*arguments):
+        workers = client.nthreads().keys()
+        kill(client, 1)
+        while workers <= client.nthreads().keys():
+            time.sleep(0.01)
+        deal(*arguments)
+
+    monkeypatch.setattr(_rows.ClusterRows, "__init__", dealing)
+    with pytest.raises(RuntimeError, match="another order"):
+        SVC().fit(*columns(merged(parquet)))
 
 
 def test_rows_that_are_lost_for_good_are_reported(client, monkeypatch):

@@ -7,12 +7,14 @@ import inspect
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, ClassVar, Self
 
 import dask
 import dask.array as da
 import numpy as np
-from distributed import Client, Future, get_client
+from dask.delayed import Delayed
+from distributed import Client, get_client
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -27,29 +29,45 @@ from svmkit._gram.specs import Kernel, stored
 from svmkit._training.progress import Progress
 from svmkit._typing import Floats, Indices
 from svmkit.dask._gram import ClusterGram
-from svmkit.dask._link import Link
+from svmkit.dask._link import Link, outside_task_pool
+from svmkit.dask._pairing import Pairing, is_frame, is_lazy, joined, whole_rows
+from svmkit.dask._parcel import Parcel
 from svmkit.dask._rows import ClusterRows
 from svmkit.kernels import Kernel as KernelObject
 
 _CLIENT = rules.Rule(lambda value: isinstance(value, Client), "a distributed.Client") | rules.NONE
 
 
-def _blocks(X: Any) -> Any:
-    """Return a Dask collection as blocks of whole rows."""
-    if X.ndim != 2:
-        raise ValueError(f"X must have rows and columns, but has {X.ndim} dimensions.")
-    return X.rechunk({1: -1}) if isinstance(X, da.Array) and X.numblocks[1] > 1 else X
-
-
 def _without_rows(X: Any) -> Any:
     """Return a stand-in with the columns of a Dask collection."""
-    if isinstance(X, da.Array):
-        return np.empty((0, X.shape[1]))
-    return X.dtypes.to_frame().T[:0]
+    if not (isinstance(X, da.Array) or is_frame(X)):
+        raise TypeError(f"X must be a Dask array or data frame, not a {type(X).__name__}.")
+    if X.ndim != 2:
+        raise ValueError(f"X must have rows and columns, but has {X.ndim} dimensions.")
+    if not isinstance(X, da.Array):
+        return X.dtypes.to_frame().T[:0]
+    if np.isnan(X.shape[1]):
+        raise ValueError("The number of columns of X is unknown. Call X.compute_chunk_sizes().")
+    return np.empty((0, X.shape[1]))
 
 
-def _on_block(block: Any, model: Any, method: str, empty: np.ndarray) -> np.ndarray:
-    return getattr(model, method)(block) if block.shape[0] else empty
+def _given(X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
+    """Return the inputs that have a value for each sample, by name."""
+    inputs = {"X": X, "y": y, "sample_weight": sample_weight}
+    return {name: v for name, v in inputs.items() if v is not None and not np.isscalar(v)}
+
+
+def _for_driver(pairing: Pairing) -> Delayed:
+    """Return a task for the whole of each lazy input but X, and for the ends of the indices."""
+    join = dask.delayed(joined, pure=False)
+    vectors = {name: join(blocks) for name, blocks in pairing.blocks.items() if name != "X"}
+    return dask.delayed((vectors, pairing.index_ends), pure=False)
+
+
+def _on_block(
+    block: Any, model: Parcel[KernelEstimator], method: str, empty: np.ndarray
+) -> np.ndarray:
+    return getattr(model.open(), method)(block) if block.shape[0] else empty
 
 
 class OnCluster(KernelEstimator):
@@ -75,9 +93,8 @@ class OnCluster(KernelEstimator):
         ):
             raise ValueError(f"On a cluster, the kernel must read numbers, unlike {self.kernel!r}.")
         client, began = self._connection(), time.perf_counter()
-        with client.as_current(), Link(client, progress.workers) as link:
-            chunks, y, sample_weight = self._computed(link, X, y, sample_weight)
-            rows = ClusterRows(link, chunks)
+        with outside_task_pool(), client.as_current(), Link(client, progress.workers) as link:
+            rows, y, sample_weight = self._computed(link, X, y, sample_weight)
             if len(y) != rows.shape[0]:
                 raise ValueError(f"X has {rows.shape[0]} samples, but y has {len(y)}.")
             counts = rules.checked_sample_weight(sample_weight, len(y))
@@ -85,22 +102,26 @@ class OnCluster(KernelEstimator):
         self.traffic_ = vars(rows.traffic) | {"seconds": time.perf_counter() - began}
         return warning
 
-    def _computed(self, link: Link, X: Any, *vectors: Any) -> tuple[list[Future], Any, Any]:
-        """Return X's chunks on the cluster, and the checked y and the weights on the driver."""
-        if not dask.is_dask_collection(X):
-            X = dask.delayed(self._validate(X), traverse=False, pure=False)
-            parts, columns = [X], None
-        else:
-            parts, columns = list(np.ravel(_blocks(X).to_delayed())), _without_rows(X)
-        futures = link.hold(link.client.compute([*parts, *map(dask.delayed, vectors)]))
-        y, sample_weight = link.results(futures[len(parts) :])
+    def _computed(
+        self, link: Link, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[ClusterRows, np.ndarray, Any]:
+        """Return X on the cluster, and the checked y and the weights on the driver."""
+        columns = _without_rows(X) if dask.is_dask_collection(X) else None
+        if columns is None:
+            X = self._validate(X)
+        pairing = Pairing(_given(X, y, sample_weight), link.client)
+        blocks = pairing.blocks.get("X") or [dask.delayed(X, traverse=False, pure=False)]
+        *chunks, summary = link.hold(link.client.compute([*blocks, _for_driver(pairing)]))
+        vectors, index_ends = link.results([summary])[0]
         names = getattr(self, "feature_names_in_", None)
-        y = validate_data(self, y=y)  # which forgets the names
+        y = validate_data(self, y=vectors.get("y", y))  # which forgets the names
         if columns is not None:
             validate_data(self, columns, skip_check_array=True)
         elif names is not None:
             self.feature_names_in_ = names
-        return futures[: len(parts)], y, sample_weight
+        rows = ClusterRows(link, chunks)
+        pairing.confirm(index_ends)  # from here on, checksums guard the rows
+        return rows, y, vectors.get("sample_weight", sample_weight)
 
     def _training_gram(self, X: Any, counts: Floats, balanced: bool, progress: Progress) -> Gram:
         kernel: Kernel = self._resolved_kernel(X.stand_in(counts), np.ones(2))
@@ -127,23 +148,33 @@ class OnCluster(KernelEstimator):
         """Return the local estimator's `method` of X: lazily, if X is a Dask collection."""
         if not dask.is_dask_collection(X):
             return getattr(self._local, method)(self, X)
+        empty = self._empty_output(method, X)
+        if isinstance(X, da.Array):
+            blocks = list(whole_rows(X).to_delayed(optimize_graph=False).ravel())
+            sizes = X.chunks[0]
+        else:
+            blocks = X.to_delayed()  # the optimiser may leave fewer than X.npartitions
+            sizes = [np.nan] * len(blocks)
+        parts = [
+            da.from_delayed(output, (size, *empty.shape[1:]), meta=empty)
+            for output, size in zip(self._outputs(method, blocks, empty), sizes, strict=True)
+        ]
+        return da.concatenate(parts)
+
+    def _empty_output(self, method: str, X: Any) -> np.ndarray:
+        """Check the columns of a Dask collection, and return `method` of none of its rows."""
         check_is_fitted(self)
-        X, local = _blocks(X), self.to_local()
         columns = _without_rows(X)
-        validate_data(local, columns, skip_check_array=True, reset=False)
+        validate_data(self, columns, skip_check_array=True, reset=False)
         one_row = np.zeros((1, X.shape[1]))
         one_row = one_row if isinstance(X, da.Array) else type(columns)(one_row, columns=X.columns)
         with warnings.catch_warnings(action="ignore"):
-            empty = getattr(local, method)(one_row)[:0]
-        model, apply = dask.delayed(local, pure=False), dask.delayed(_on_block, pure=False)
-        sizes = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * X.npartitions
-        parts = [
-            da.from_delayed(
-                apply(block, model, method, empty), (size, *empty.shape[1:]), meta=empty
-            )
-            for block, size in zip(np.ravel(X.to_delayed()), sizes, strict=True)
-        ]
-        return da.concatenate(parts)
+            return getattr(self._local, method)(self, one_row)[:0]
+
+    def _outputs(self, method: str, blocks: list[Delayed], empty: np.ndarray) -> list[Delayed]:
+        model = dask.delayed(Parcel(self.to_local()), pure=False)
+        apply = dask.delayed(_on_block, pure=False)
+        return [apply(block, model, method, empty) for block in blocks]
 
     def predict(self, X: Any) -> Any:
         """Return each row's prediction.
@@ -156,7 +187,8 @@ class OnCluster(KernelEstimator):
         Returns
         -------
         array of shape (n_samples,)
-            For a Dask collection, a lazy Dask array with the same blocks of rows.
+            For a Dask collection, a lazy Dask array. It has the blocks of rows of a Dask array,
+            and blocks of unknown size for a data frame.
         """
         return self._blockwise("predict", X)
 
@@ -176,11 +208,38 @@ class OnCluster(KernelEstimator):
         -------
         float
             The score.
+
+        Raises
+        ------
+        ValueError
+            If a merge or shuffle leaves it open which label belongs to which row.
         """
-        y, predicted, weights = dask.compute(
-            y, self.predict(X), sample_weight, scheduler=self.client
+        inputs = _given(X, y, sample_weight)
+        if any(map(is_lazy, inputs.values())):
+            with outside_task_pool():
+                predicted, vectors = self._predictions_with(inputs)
+        else:
+            predicted, vectors = self.predict(X), {}
+        weights = vectors.get("sample_weight", sample_weight)
+        return type(self)._metric(vectors.get("y", y), predicted, sample_weight=weights)
+
+    def _predictions_with(self, inputs: dict[str, Any]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Return the predictions for X, and the other lazy inputs, from one computation."""
+        X, client = inputs["X"], self.client
+        with suppress(ValueError):  # without a cluster, Dask's own threads do the work
+            client = client or get_client()
+        pairing = Pairing(inputs, client)
+        if dask.is_dask_collection(X):
+            outputs = self._outputs(
+                "predict", pairing.blocks["X"], self._empty_output("predict", X)
+            )
+        else:
+            outputs = [self.predict(X)]
+        predicted, (vectors, index_ends) = dask.compute(
+            outputs, _for_driver(pairing), scheduler=self.client
         )
-        return type(self)._metric(y, predicted, sample_weight=weights)
+        pairing.confirm(index_ends)
+        return joined(predicted), vectors
 
     def __sklearn_clone__(self) -> Self:
         """A client cannot be copied, so clones share it."""

@@ -17,12 +17,15 @@ from svmkit._gram.layout import Layout
 from svmkit._gram.lines import Lines
 from svmkit._gram.specs import Kernel
 from svmkit._gram.vector import VectorKernel
+from svmkit._sampling import scattered
 from svmkit._typing import Floats, Indices, Matrix, Reals
+from svmkit.dask._parcel import Parcel
 from svmkit.dask._rows import ClusterRows
 from svmkit.dask._shard import Shard, Visitors, bytes_of, shifted
 
 _BYTES_PER_ROUND = 8 << 20  # of rows
 _CYCLES_PER_ROUND = 5e9  # on each thread: Ctrl-C frees a worker that soon
+_SUBSAMPLE_SIZE = 1000  # samples: enough for a centre and for the mean size of a sparse one
 
 
 class _Window(threading.local):
@@ -40,13 +43,15 @@ class ClusterGram(Gram):
     def __init__(self, kernel: Kernel, X: ClusterRows, used: Indices) -> None:
         super().__init__(X.workers)
         self.kernel, self.X, self.thread_safe = kernel, X, not callable(kernel)
-        sample = X.take(used[:: len(used) // 1000 + 1])
+        self._parcel = Parcel(kernel)
+        self._parcel.seal()  # here, where an error reaches the caller
+        sample = X.take(used[scattered(len(used), _SUBSAMPLE_SIZE)])
         self._centre, self._window = None, _Window()
         if isinstance(kernel, VectorKernel) and kernel.name == "linear":
             self.layout = Layout(sample, np.arange(sample.shape[0]), not sparse.issparse(sample))
             self._centre = self.layout.centre
         lines, singles, costs = zip(
-            *X.ask(Shard.describe, alike=(kernel, self._centre)), strict=True
+            *X.ask(Shard.describe, alike=(self._parcel, self._centre)), strict=True
         )
         self._diagonal, self._noise_scale = X.in_row_order(list(lines))
         self.allows_single, self.cost = all(singles), max(costs)
@@ -116,4 +121,4 @@ class ClusterGram(Gram):
     def _visitors(self, rows: Indices) -> Visitors:
         places = self._places(rows)
         X = self.X.take(rows) if places is None else self._window.X[places]
-        return Visitors(X, self.kernel, self._centre)
+        return Visitors(X, self._parcel, self._centre)

@@ -11,10 +11,10 @@ import copy
 import threading
 import time
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any, NamedTuple, Self
 
-from distributed import Client, Future, KilledWorker, LocalCluster, wait
+from distributed import Client, Future, KilledWorker, LocalCluster, get_worker, wait, worker_client
 
 from svmkit._threads import Workers
 from svmkit.dask._shard import Shard, checksum
@@ -22,6 +22,15 @@ from svmkit.dask._shard import Shard, checksum
 SECONDS_WITHOUT_WORKERS = 120
 _ATTEMPTS, _SECONDS_BETWEEN_LOOKS = 8, 0.25
 _ADVICE = "Check that each worker has memory for three times its share of X."
+
+
+def outside_task_pool() -> AbstractContextManager[object]:
+    """Within a Dask task, give up its slot on the worker, which the tasks that it awaits need."""
+    try:
+        get_worker()
+    except ValueError:
+        return nullcontext()
+    return worker_client()
 
 
 class _Crew(NamedTuple):
@@ -116,7 +125,8 @@ class Link:
         if self._current_checksums() != self._checksums:
             raise RuntimeError(
                 "A worker was lost, and its rows of X were different when Dask computed them "
-                "again. Make X the same each time, with a seed or by reading it from files."
+                "again. Make X the same each time: give random steps a seed, and write the result "
+                "of a merge or shuffle to files."
             )
         homes = {home for own in self.client.who_has(futures).values() for home in own}
         return _Crew(futures, actors, homes)

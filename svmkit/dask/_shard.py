@@ -14,11 +14,13 @@ from sklearn.utils import check_array
 from svmkit._gram.base import Gram
 from svmkit._gram.binding import Basis, training_gram
 from svmkit._gram.specs import Kernel
+from svmkit._sampling import scattered
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Matrix, Reals
 from svmkit._validation import canonical
+from svmkit.dask._parcel import Parcel, portable
 
-# Rows are dealt in short runs, so that every class and every subsample is spread evenly.
+# Samples in a run. They are dealt in short runs, so that sorted classes are spread evenly.
 _RUN = 61
 
 
@@ -26,12 +28,19 @@ class Visitors(NamedTuple):
     """Rows that come to meet a shard's. Both are measured from `centre`, if there is one."""
 
     X: Matrix
-    kernel: Kernel
+    kernel: Parcel[Kernel]
     centre: Floats | None
 
 
 def owners(rows: Indices, n_shards: int) -> Indices:
-    return rows // _RUN % n_shards
+    """Return each sample's shard. Each turn of `n_shards` runs gives one run to every shard."""
+    runs = rows // _RUN
+    turns = runs // n_shards
+    n_turns = int(turns.max(initial=0)) + 1
+    # Turns start at pseudo-random shards, or periodic samples could all meet the same one. The
+    # first starts at shard 0, so that a few samples leave only the last shards empty.
+    starts = scattered(n_turns * n_shards, n_turns)
+    return (runs + starts[turns] - starts[0]) % n_shards
 
 
 def stacked(parts: Sequence[Matrix]) -> Matrix:
@@ -47,7 +56,10 @@ def bytes_of(value: Any) -> int:
 
 
 def checksum(X: Matrix) -> int:
-    return zlib.crc32(X.data if sparse.issparse(X) else X)
+    total = 0
+    for array in (X.data, X.indices, X.indptr) if sparse.issparse(X) else (X,):
+        total = zlib.crc32(array, total)
+    return total
 
 
 def checked_chunk(chunk: Any) -> Matrix:
@@ -75,7 +87,7 @@ class Shard:
             with Workers(self.n_threads) as workers:
                 return method(self, *arguments, workers)
         except Exception as error:
-            return error
+            return portable(error)
 
     def rows(self, mask: np.ndarray, workers: Workers) -> Matrix:
         return self.X[_unpacked(mask)]
@@ -92,10 +104,12 @@ class Shard:
                 total += counts[first : first + step] @ np.stack([block, block * block])
         return total
 
-    def describe(self, kernel: Kernel, centre: Any, workers: Workers) -> tuple[Floats, bool, float]:
+    def describe(
+        self, kernel: Parcel[Kernel], centre: Floats | None, workers: Workers
+    ) -> tuple[Floats, bool, float]:
         """Return the diagonal and the noise scales, whether float32 will do, and a value's cost."""
         rows = np.arange(self.X.shape[0])
-        gram = training_gram(kernel, shifted(self.X, centre), rows, workers, balanced=False)
+        gram = training_gram(kernel.open(), shifted(self.X, centre), rows, workers, balanced=False)
         return (
             np.stack([gram.diagonal(rows), gram.noise_scale(rows)]),
             gram.allows_single,
@@ -126,7 +140,7 @@ class Shard:
     def _against(self, visitors: Visitors, workers: Workers) -> Gram:
         X, kernel, centre = visitors
         if self._basis is None:
-            self._basis = Basis(kernel, shifted(self.X, centre), self.X.shape[0])
+            self._basis = Basis(kernel.open(), shifted(self.X, centre), self.X.shape[0])
         return self._basis.against(shifted(X, centre), workers)
 
 
