@@ -1,11 +1,13 @@
 """Fitted sklearn.svm estimators, converted without a new fit."""
 
 import pickle
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from onnxruntime import InferenceSession
 from scipy import sparse
 from sklearn import svm
 from sklearn.base import clone
@@ -17,6 +19,7 @@ from truth import ESTIMATORS, KERNELS, data_for, dense, noisy, output
 
 import svmkit
 from svmkit import from_sklearn
+from svmkit.onnx import to_onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore:The `probability` parameter:FutureWarning")
 NEW = noisy(300, seed=1)[0]
@@ -47,7 +50,7 @@ def test_it_has_the_attributes_of_a_fit_and_shares_no_array(estimator):
     X = pd.DataFrame(X, columns=["a", "b", "c"])
     theirs = getattr(svm, estimator.__name__)().fit(X, y)
     ours = from_sklearn(theirs)
-    assert vars(ours).keys() == vars(clone(ours).fit(X, y)).keys()
+    assert vars(ours).keys() - {"_label_order"} == vars(clone(ours).fit(X, y)).keys()
     assert ours.feature_names_in_.tolist() == ["a", "b", "c"]
     mine, other = ([v for v in vars(m).values() if type(v) is np.ndarray] for m in (ours, theirs))
     assert not any(np.shares_memory(a, b) for a in mine for b in other)
@@ -86,6 +89,26 @@ def test_tied_votes_go_the_same_way():
         assert_same(theirs, from_sklearn(theirs), NEW)
         labels.append(theirs.predict(NEW))
     assert (labels[0] != labels[1]).any()
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly"])
+@pytest.mark.parametrize(
+    ("theirs", "X"),
+    [
+        (svm.SVC(), np.eye(2)),
+        (svm.SVC(), np.eye(3)),
+        (svm.SVC(break_ties=True), np.eye(2)),
+        (svm.SVC(break_ties=True), np.eye(3)),
+        (svm.OneClassSVM(), np.array([[1.0], [-1.0]])),
+    ],
+)
+def test_a_margin_of_zero_gives_the_same_label(theirs, X, kernel):
+    theirs.set_params(kernel=kernel, degree=1, gamma=1).fit(X, np.arange(len(X)))
+    grid = np.array(list(product([-1.0, 0.0, 1.0], repeat=X.shape[1])))
+    ours = pickle.loads(pickle.dumps(from_sklearn(theirs)))
+    assert_array_equal(ours.predict(grid), theirs.predict(grid))
+    session = InferenceSession(to_onnx(ours, grid[:1]).SerializeToString())
+    assert_array_equal(session.run(None, {"X": grid})[0].ravel(), theirs.predict(grid))
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -1,8 +1,12 @@
 """LIBSVM's model files, checked against LIBSVM itself."""
 
+import gzip
+import io
 import os
+import pickle
 import tracemalloc
 from ctypes import c_double
+from itertools import permutations, product
 
 import numpy as np
 import pytest
@@ -11,6 +15,7 @@ from hypothesis import strategies as st
 from libsvm import svmutil
 from libsvm.svm import gen_svm_nodearray, libsvm
 from numpy.testing import assert_allclose, assert_array_equal
+from onnxruntime import InferenceSession
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from threadpoolctl import threadpool_limits
@@ -19,6 +24,7 @@ from truth import CLASSIFIERS, ESTIMATORS, KERNELS, data_for, noisy, output
 from svmkit import SVC, SVR, LinearSVC, NuSVC, NuSVR, OneClassSVM
 from svmkit import load_libsvm_model as load
 from svmkit import save_libsvm_model as save
+from svmkit.onnx import to_onnx
 
 SVM_TYPES = [SVC, NuSVC, OneClassSVM, SVR, NuSVR]  # in the order of svm-train's -s
 LABELS = np.array([7, -2, 30, 0, 4])
@@ -101,7 +107,7 @@ def test_libsvm_reads_what_we_write(estimator, kernel, path):
     for classes, form in [(2, np.asarray), (4, sparse.csr_array)]:
         X, y = problem(estimator, classes)
         model = estimator(kernel=kernel, coef0=0.3, gamma=0.2)
-        model.fit(form(X), y)
+        model.fit(form(X + 3 * (estimator is OneClassSVM and kernel == "linear")), y)  # or w = 0
         save(model, path)
         assert_agrees(model, path, NEW, as_nodes(NEW))
         assert_allclose(output(load(path), NEW), output(model, NEW), atol=1e-9)
@@ -209,8 +215,107 @@ def test_a_model_without_support_vectors(path):
     save(model := SVR(epsilon=100).fit(*problem(SVR, 2)), path)
     assert_agrees(model, path, NEW, as_nodes(NEW))
     assert_array_equal(load(path, n_features=3).predict(NEW), model.predict(NEW))
-    with pytest.raises(ValueError, match="pass n_features"):
-        load(path)
+    assert_array_equal(load(path).predict(NEW), model.predict(NEW))
+
+
+@pytest.mark.parametrize("kernel", [0, 2, 4])
+def test_without_support_vectors_any_width_will_do(kernel, path):
+    nodes = as_kernel_nodes(np.eye(4)) if kernel == 4 else as_nodes(NEW[:4])
+    train(path, nodes, np.array([1, 2, 4, 5]), f"-s 3 -p 9 -t {kernel}")
+    save(load(path), path)
+    for width in (1, 7):
+        assert load(path).predict(np.ones((2, width))).tolist() == [3, 3]
+
+
+@pytest.mark.parametrize("options", ["", "-b 1", "-s 1 -t 0", "-t 4"])
+@pytest.mark.parametrize("n_features", [None, 3])
+def test_a_model_of_one_class_predicts_pickles_and_saves(options, n_features, path):
+    nodes = as_kernel_nodes(np.eye(3)) if "4" in options else as_nodes(NEW[:3])
+    train(path, nodes, np.full(3, 7), options)
+    model = pickle.loads(pickle.dumps(load(path, n_features=n_features)))
+    assert model.predict(NEW[:2]).tolist() == [7, 7]
+    save(model, path)
+    assert ask_libsvm(path, nodes)[0].tolist() == [7, 7, 7]
+    assert load(path).predict(NEW[:2]).tolist() == [7, 7]
+
+
+@pytest.mark.parametrize(
+    ("options", "classes", "damage"),
+    [
+        ("-s 2 -n 1", 2, None),
+        ("-s 1 -n 1", 2, None),
+        ("-w7 0", 2, None),
+        ("-w-2 0 -t 0", 2, None),
+        ("-w-2 0", 4, None),
+        ("-w-2 0 -b 1", 3, None),
+        ("-s 1", 3, "two equal classes"),
+        ("-s 2 -n 0.9", 2, "missing value"),
+    ],
+)
+def test_infinite_and_nan_numbers_give_libsvms_labels(options, classes, damage, path):
+    X, y = NEW[:24].copy(), np.tile(LABELS[:classes], 24 // classes)
+    if damage == "two equal classes":
+        X[y != 30] = 1
+    if damage == "missing value":
+        X[0, 1] = np.nan
+    train(path, as_nodes(X), y, options)
+    has_probabilities = "-b" in options
+    expected, values, labels = ask_libsvm(path, as_nodes(NEW), has_probabilities)
+    with pytest.warns(UserWarning, match="infinite or NaN"):
+        model = load(path)
+    assert_array_equal(model.predict(NEW), expected)
+    assert np.isfinite(model.decision_function(NEW)).all()
+    if has_probabilities:
+        assert_allclose(model.predict_proba(NEW), values[:, np.argsort(labels)], atol=5e-3)
+    save(model, path)
+    assert_array_equal(ask_libsvm(path, as_nodes(NEW), has_probabilities)[0], expected)
+
+
+@pytest.mark.parametrize(
+    ("rho", "label"),
+    [("-inf", 1), ("-Infinity", 1), ("-1.#INF", 1), ("-1.#IND", -1), ("-nan(ind)", -1)],
+)
+def test_each_platforms_infinity_and_nan(rho, label):
+    text = f"svm_type one_class\nkernel_type linear\nnr_class 2\ntotal_sv 1\nrho {rho}\nSV\n1 1:1\n"
+    with pytest.warns(UserWarning, match="1 of its 1"):
+        assert load(io.StringIO(text)).predict([[5], [-5]]).tolist() == [label, label]
+    with pytest.warns(UserWarning, match="predict raises"):
+        regressor = load(io.StringIO(text.replace("one_class", "nu_svr")))
+    with pytest.raises(ValueError, match="overflow"):
+        regressor.predict([[5]])
+
+
+@pytest.mark.parametrize("kernel", [0, 1])
+@pytest.mark.parametrize("labels", [*permutations([0, 1]), *permutations([0, 1, 2]), (1,)], ids=str)
+def test_a_margin_of_zero_gives_libsvms_label(labels, kernel, path):
+    k = len(labels)
+    grid = np.array(list(product([-1.0, 0.0, 1.0], repeat=k)))
+    svm_type = "-s 2 -n 0.5" if k == 1 else ""
+    X, y = (np.array([[1.0], [-1.0]]), np.ones(2)) if k == 1 else (np.eye(k), np.array(labels))
+    train(path, as_nodes(X), y, f"{svm_type} -t {kernel} -d 1 -g 1")
+    expected, margins, _ = ask_libsvm(path, as_nodes(grid))
+    assert (margins == 0).any()
+    model = load(path)
+    assert_array_equal(model.predict(grid), expected)
+    session = InferenceSession(to_onnx(model, grid[:1]).SerializeToString())
+    assert_array_equal(session.run(None, {"X": grid})[0].ravel(), expected)
+    save(model, path)
+    assert_array_equal(ask_libsvm(path, as_nodes(grid))[0], expected)
+
+
+def test_file_objects_are_read_from_where_they_stand_and_left_open(path):
+    path.write_text(SMALL)
+    expected, content = load(path).predict_proba(NEW), b"\xef\xbb\xbf" + SMALL.encode()
+    after_a_title = io.StringIO("title\n" + SMALL)
+    after_a_title.readline()
+    packed = gzip.GzipFile(fileobj=io.BytesIO(gzip.compress(content)))
+    for file in after_a_title, io.BytesIO(content.replace(b"\n", b"\r")), packed:
+        assert_array_equal(load(file).predict_proba(NEW), expected)
+        assert not file.closed
+    with pytest.raises(ValueError, match="The model file, line 4"):
+        load(io.BytesIO(content.replace(b"0.5", b"\xff")))
+    with pytest.raises(TypeError, match="path or an open file"):
+        load(None)
 
 
 @pytest.mark.parametrize("zero_based", [False, True])
@@ -249,8 +354,9 @@ def test_index_zero(path):
         SMALL.replace(" ", " \t ").replace("\n", "  \n ").replace(":", ": "),
         "\n" + SMALL.replace("\n", "\n\n"),
         SMALL.rstrip(),
+        SMALL.replace("1:-1 2:1e-1 3:1", "3:1 1:-1 2:1e-1"),
     ],
-    ids=["crlf", "bom", "spaces", "blank lines", "no final newline"],
+    ids=["crlf", "bom", "spaces", "blank lines", "no final newline", "indices in any order"],
 )
 def test_other_spellings_read_the_same(text, path):
     path.write_bytes(SMALL.encode())
@@ -275,13 +381,14 @@ def test_other_spellings_read_the_same(text, path):
         ("nr_class 3", "nr_class 2000000000", "line 8: rho has 3 values"),
         ("total_sv 4", "total_sv 99999999999", "line 7: total_sv must be a whole number"),
         ("total_sv 4", "total_sv 5", "line 12: nr_sv adds up to 4"),
-        ("rho 0.25", "rho nan", "line 8: 'nan' is not a finite number"),
+        ("rho 0.25", "rho none", "line 8: 'none' is not a number"),
         ("label 3", "label 1", "line 9: a label occurs twice"),
         ("probB 0.1 0.2 -0.3\n", "", "line 12: the header ends without probB"),
         ("SV\n", "SV ", "line 13: SV must stand alone"),
         ("polynomial", "precomputed", "line 14: .* must be 0:row"),
-        ("1:1 3:-2", "3:1 1:-2", "line 14: indices must ascend, but 1 follows 3"),
-        ("1:1 3:-2", "1:1 3:1_0", "line 14: '1_0' is not a finite number"),
+        ("1:1 3:-2", "3:1 1:-2 3:1", "line 14: index 3 occurs twice"),
+        ("3:2\n", "3:nan\n", "line 17: 'nan' is not a finite number"),
+        ("1:1 3:-2", "1:1 3:1_0", "line 14: '1_0' is not a number"),
         ("1:1 3:-2", "-1:1", "line 14: an index must be a whole number"),
         ("-0.75 1 2", "-0.75 2", "line 15: .* 2 coefficients .* not 1"),
         ("3:2\n", "3:", "line 17: .* whole index:value pairs"),
@@ -310,6 +417,42 @@ def test_large_claims_and_large_indices_take_no_memory(path):
         tracemalloc.stop()
 
 
+def peak_bytes(action):
+    tracemalloc.start()
+    try:
+        action()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("kernel", ["linear", "polynomial", "rbf", "sigmoid"])
+def test_a_hashed_index_takes_no_memory_to_predict_or_save(kernel, path):
+    narrow, last = SMALL.replace("polynomial", kernel), 2**31 - 1
+    expected = load(io.StringIO(narrow)).predict_proba(NEW)
+    X = sparse.csr_array(NEW)
+    X = sparse.csr_array(
+        (X.data, np.where(X.indices == 2, last - 1, X.indices), X.indptr), (len(NEW), last)
+    )
+
+    def use():
+        save(load(io.StringIO(narrow.replace(" 3:", f" {last}:"))), path)
+        assert_allclose(load(path).predict_proba(X), expected)
+
+    assert peak_bytes(use) < 1e7
+
+
+@pytest.mark.parametrize(("classes", "vectors", "features"), [(2, 1500, 1), (150, 1, 250)])
+def test_memory_follows_the_size_of_the_file(classes, vectors, features, path):
+    line = "1 " * (classes - 1) + " ".join(f"{i + 1}:1" for i in range(features))
+    path.write_text(
+        f"svm_type c_svc\nkernel_type linear\nnr_class {classes}\ntotal_sv {classes * vectors}\n"
+        f"rho{' 0' * (classes * (classes - 1) // 2)}\nlabel {' '.join(map(str, range(classes)))}\n"
+        f"nr_sv{f' {vectors}' * classes}\nSV\n" + f"{line}\n" * (classes * vectors)
+    )
+    assert peak_bytes(lambda: load(path)) < 40 * path.stat().st_size
+
+
 WORDS = [*SMALL.split(), "nu_svr", "linear", "precomputed", "0", "0:1", "-1", "1e999", "\n", ":"]
 EDITS = st.tuples(
     st.integers(0, len(SMALL)),
@@ -318,6 +461,7 @@ EDITS = st.tuples(
 )
 
 
+@pytest.mark.filterwarnings("ignore:.*infinite or NaN")
 @settings(max_examples=400)
 @given(st.lists(EDITS, min_size=1, max_size=3))
 def test_a_damaged_file_gives_a_line_or_a_model_that_can_be_saved(tmp_path_factory, edits):

@@ -2,30 +2,40 @@
 
 from __future__ import annotations
 
+import io
 import os
 import warnings
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import IO, Any, Literal
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import is_regressor
 
 from svmkit import _validation as rules
 from svmkit._gram.layout import densified_if_cheap
 from svmkit._gram.vector import VectorKernel
 from svmkit._interchange.libsvm_format import ESTIMATORS, KERNELS, NOISE_MODELS
-from svmkit._interchange.libsvm_text import INTEGER_LIMIT, ModelText, Vector
+from svmkit._interchange.libsvm_text import INTEGER_LIMIT, ModelText, SupportVectors
 from svmkit._interchange.machines import Machines, fit_to_machines
-from svmkit._typing import Floats, Indices, Matrix
+from svmkit._model.schemes import pair_index
+from svmkit._typing import Floats, Indices, Mask, Matrix
 
 _RULES = {
     "n_features": rules.integer(1) | rules.NONE,
     "zero_based": rules.BOOLEAN | rules.one_of("auto"),
     "probability": rules.BOOLEAN,
 }
+# Stands for an infinite margin. It outweighs any real one, and sums of it still fit in float32.
+_CONSTANT_MARGIN = 1e30
+# The log-odds of 1e-7, to which LIBSVM limits the probabilities of a pair of classes.
+_LARGEST_LOGIT = 16.118095550958316
 
 
 def load_libsvm_model(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | IO[str] | IO[bytes],
     *,
     n_features: int | None = None,
     zero_based: bool | Literal["auto"] = "auto",
@@ -35,11 +45,12 @@ def load_libsvm_model(
 
     Parameters
     ----------
-    path : str or path-like
-        The model file.
+    path : str, path-like or file object
+        The model file. An open file, text or binary, is read from where it stands and left open.
     n_features : int, default=None
         The number of columns in your data; for a precomputed kernel, of training rows. A file
-        does not state it, so the default is the least that holds the support vectors.
+        does not state it, so the default is the least that holds the support vectors. A model
+        that has none takes data of any width.
     zero_based : bool or "auto", default="auto"
         Whether the first column has index 0, not 1. "auto" says so if the file uses index 0.
     probability : bool, default=True
@@ -57,18 +68,22 @@ def load_libsvm_model(
     ValueError
         If the file is cut short or inconsistent. The message names the line.
 
+    Warns
+    -----
+    UserWarning
+        If the file has an infinite or NaN ``rho`` or coefficient. Labels are still LIBSVM's.
+
     See Also
     --------
     sklearn.datasets.load_svmlight_file : Reads LIBSVM's data files.
     """
     rules.check_values("load_libsvm_model", locals(), _RULES)
-    # A byte that is not text then fails as part of a word, with its line.
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        text = ModelText(os.fspath(path), file)
+    with _opened(path) as (name, lines):
+        text = ModelText(name, lines)
         svm_type, parameters = text.word("svm_type", ESTIMATORS), _kernel_parameters(text)
         has_classes = svm_type not in NOISE_MODELS
         k, total = _class_count(text, has_classes), text.integers("total_sv", 1, 0).item()
-        intercept = -text.numbers("rho", k * (k - 1) // 2)
+        intercept = -text.numbers("rho", k * (k - 1) // 2, finite=False)
         labels, n_support = _classes(text, k, total) if has_classes else (None, np.array([total]))
         sigmoids = _sigmoids(text, len(intercept)) if has_classes else np.empty((2, 0))
         noise = {} if has_classes else _noise_model(text, svm_type)
@@ -77,15 +92,17 @@ def load_libsvm_model(
     model = ESTIMATORS[svm_type](**parameters)
     kernel: Any = model.kernel
     if kernel == "precomputed":
-        vectors, support = None, _training_rows(found)
+        vectors = None
+        support = _training_rows(found)
         shape = (_width(found, support, n_features),) * 2
     else:
-        vectors, support = _matrix(found, n_features, zero_based), np.arange(total)
+        vectors = _matrix(found, n_features, zero_based)
+        support = np.arange(total)
         kernel = VectorKernel(kernel, parameters.get("gamma", 1.0), model.degree, model.coef0)
         shape = vectors.shape
-    coef = np.reshape([vector.coef for vector in found], (total, k - 1)).T
     sigmoids = sigmoids if probability else sigmoids[:, :0]
-    machines = Machines(kernel, vectors, support, n_support, coef, intercept, sigmoids)
+    machines = Machines(kernel, vectors, support, n_support, found.coef, intercept, sigmoids)
+    machines = _with_finite_numbers(machines, found, is_regressor(model))
     if labels is None:
         fit_to_machines(model, machines, shape)
         model.__dict__.update(noise)
@@ -93,7 +110,31 @@ def load_libsvm_model(
         ascending = labels.argsort()
         fit_to_machines(model, machines.with_classes(ascending), shape, labels[ascending])
         model._label_order = ascending.argsort()
+    if not shape[1]:
+        del model.n_features_in_
     return model
+
+
+@contextmanager
+def _opened(
+    source: str | os.PathLike[str] | IO[str] | IO[bytes],
+) -> Iterator[tuple[str, Iterable[str]]]:
+    """Give a name for messages, and the lines of text."""
+    # A byte that is not text is replaced. It then fails as part of a word, with its line.
+    if isinstance(source, str | bytes | os.PathLike):
+        with open(source, encoding="utf-8-sig", errors="replace") as file:
+            yield os.fsdecode(source), file
+    elif hasattr(source, "read"):
+        name = getattr(source, "name", None)
+        yield name if name and isinstance(name, str) else "The model file", _lines(source)
+    else:
+        raise TypeError(f"path must be a path or an open file, not a {type(source).__name__}.")
+
+
+def _lines(file: IO[str] | IO[bytes]) -> Iterator[str]:
+    for line in file:
+        text = line if isinstance(line, str) else line.decode(errors="replace")
+        yield from io.StringIO(text.removeprefix("\ufeff"), newline=None)
 
 
 def _kernel_parameters(text: ModelText) -> dict[str, Any]:
@@ -108,7 +149,7 @@ def _kernel_parameters(text: ModelText) -> dict[str, Any]:
 
 
 def _class_count(text: ModelText, has_classes: bool) -> int:
-    k = text.integers("nr_class", 1, 2).item()
+    k = text.integers("nr_class", 1, 1).item()
     if k != 2 and not has_classes:
         raise text.header["nr_class"].error("nr_class must be 2 for this svm_type")
     return k
@@ -130,7 +171,7 @@ def _sigmoids(text: ModelText, n_machines: int) -> Floats:
     keys = "probA", "probB"
     if not any(key in text.header for key in keys):
         return np.empty((2, 0))
-    return np.array([text.numbers(key, n_machines) for key in keys])
+    return np.array([text.numbers(key, n_machines, finite=False) for key in keys])
 
 
 def _noise_model(text: ModelText, svm_type: str) -> dict[str, Floats]:
@@ -138,48 +179,115 @@ def _noise_model(text: ModelText, svm_type: str) -> dict[str, Floats]:
         if key in text.header:
             raise text.header[key].error(f"{key} is for classifiers, but svm_type is {svm_type}")
     key, size, attribute = NOISE_MODELS[svm_type]
-    return {attribute: text.numbers(key, size)} if key in text.header else {}
+    return {attribute: text.numbers(key, size, finite=False)} if key in text.header else {}
 
 
-def _training_rows(found: list[Vector]) -> Indices:
-    """With a precomputed kernel, a support vector is 0:row, counted from 1."""
-    for vector in found:
-        if vector.indices.tolist() != [0]:
-            raise vector.line.error("with a precomputed kernel, the only pair must be 0:row")
-    return np.array([v.line.integers(v.values, "a row", 1)[0] - 1 for v in found], np.intp)
+def _with_finite_numbers(machines: Machines, found: SupportVectors, regresses: bool) -> Machines:
+    """Make each binary model with an infinite or NaN number the constant that it is in LIBSVM.
 
-
-def _matrix(found: list[Vector], n_features: int | None, zero_based: bool | str) -> Matrix:
-    with_zero = next((vector for vector in found if 0 in vector.indices[:1]), None)
-    if with_zero and not zero_based:
-        raise with_zero.line.error("there is an index 0, but zero_based is False")
-    first = int(not (with_zero if zero_based == "auto" else zero_based))
-    lasts = np.array([v.indices[-1] - first if len(v.indices) else -1 for v in found], np.intp)
-    width = _width(found, lasts, n_features)
-    if zero_based == "auto" and first and 0 < lasts.max(initial=-1) + 1 < width:
+    LIBSVM writes those for nu = 1, a class weight of zero, identical classes or missing values.
+    """
+    owners = _binary_models(machines)
+    coef = machines.coef
+    margins = machines.intercept.copy()
+    margins[owners[~np.isfinite(coef)]] = np.nan
+    is_constant = ~np.isfinite(margins)
+    if is_constant.any():
+        coef = np.where(is_constant[owners], 0.0, coef)
+        effect = "Its predictions are not numbers, so predict raises an error"
+        if not regresses:
+            effect = (
+                f"Those give a constant label, as in LIBSVM, at a margin of ±{_CONSTANT_MARGIN}"
+            )
         warnings.warn(
-            f"The model's indices, none below 1 or above {lasts.max() + 1}, fit {width} columns "
+            f"{found.source} has an infinite or NaN rho or coefficient in {is_constant.sum()} of "
+            f"its {len(margins)} binary models. {effect}.",
+            stacklevel=3,
+        )
+    is_missing = ~np.isfinite(found.values)
+    if is_missing.any():
+        _refuse_missing_values(
+            found, is_missing & np.repeat(coef.any(axis=0), np.diff(found.indptr))
+        )
+    sigmoids = _finite_sigmoids(machines.sigmoids, margins)
+    if not regresses:
+        # LIBSVM asks whether a margin is above zero, which NaN is not.
+        margins[is_constant] = np.where(margins[is_constant] > 0, 1, -1) * _CONSTANT_MARGIN
+    return replace(machines, coef=coef, intercept=margins, sigmoids=sigmoids)
+
+
+def _binary_models(machines: Machines) -> Indices:
+    """Return the binary model that each packed coefficient belongs to."""
+    k = len(machines.n_support)
+    if k == 1:
+        return np.zeros(machines.coef.shape, np.intp)
+    own = np.repeat(np.arange(k), machines.n_support)
+    row = np.arange(k - 1)[:, None]
+    other = row + (row >= own)
+    return pair_index(np.minimum(own, other), np.maximum(own, other), k)
+
+
+def _refuse_missing_values(found: SupportVectors, is_used: Mask) -> None:
+    if is_used.any():
+        entry = int(is_used.argmax())
+        raise found.line_of_entry(entry).error(f"'{found.values[entry]}' is not a finite number")
+
+
+def _finite_sigmoids(sigmoids: Floats, intercept: Floats) -> Floats:
+    """Give a pair whose probability is not a function of its margin LIBSVM's constant one."""
+    if not sigmoids.size:
+        return sigmoids
+    slope, bias = sigmoids
+    is_constant = ~(np.isfinite(intercept) & np.isfinite(slope) & np.isfinite(bias))
+    with np.errstate(invalid="ignore", over="ignore"):
+        logits = np.nan_to_num(slope * intercept + bias, nan=_LARGEST_LOGIT)
+    constant = logits.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT)
+    return np.array([np.where(is_constant, 0.0, slope), np.where(is_constant, constant, bias)])
+
+
+def _training_rows(found: SupportVectors) -> Indices:
+    """With a precomputed kernel, a support vector is 0:row, counted from 1."""
+    rule = "with a precomputed kernel, the only pair must be 0:row"
+    if (is_wrong := np.diff(found.indptr) != 1).any() or (is_wrong := found.indices != 0).any():
+        raise found.line(is_wrong.argmax()).error(rule)
+    rows = found.values
+    if (is_wrong := (rows < 1) | (rows >= INTEGER_LIMIT) | (rows != np.floor(rows))).any():
+        found.line(is_wrong.argmax()).integers(rows[is_wrong], "a row", 1)  # which raises
+    return rows.astype(np.intp) - 1
+
+
+def _matrix(found: SupportVectors, n_features: int | None, zero_based: bool | str) -> Matrix:
+    has_zero = not found.indices.all()
+    if has_zero and not zero_based:
+        line = found.line_of_entry(int(found.indices.argmin()))
+        raise line.error("there is an index 0, but zero_based is False")
+    first = int(not (has_zero if zero_based == "auto" else zero_based))
+    columns = found.indices - first
+    width = _width(found, columns, n_features)
+    if zero_based == "auto" and first and 0 < columns.max(initial=-1) + 1 < width:
+        warnings.warn(
+            f"The model's indices, none below 1 or above {columns.max() + 1}, fit {width} columns "
             f"whether they count from 0 or from 1. They were read as counting from 1, as is usual "
             f"in LIBSVM. Pass zero_based=False to confirm that, or True.",
             stacklevel=3,
         )
-    values = np.concatenate([np.empty(0), *(vector.values for vector in found)])
-    columns = np.concatenate([np.empty(0, np.intp), *(vector.indices for vector in found)]) - first
-    starts = np.cumsum([0, *(len(vector.values) for vector in found)])
-    matrix = sparse.csr_array((values, columns, starts), shape=(len(found), width))
+    # A value that is not finite is refused later, unless its vector has no effect.
+    values = np.where(np.isfinite(found.values), found.values, 0.0)
+    shape = len(found.line_numbers), width
+    matrix = sparse.csr_array((values, columns, found.indptr.copy()), shape=shape)
     matrix.eliminate_zeros()
     return densified_if_cheap(matrix)
 
 
-def _width(found: list[Vector], lasts: Indices, n_features: int | None) -> int:
-    """Return the number of columns, given the last that each vector uses."""
-    needed = int(lasts.max(initial=-1)) + 1
+def _width(found: SupportVectors, columns: Indices, n_features: int | None) -> int:
+    """Return the number of columns, given that of each entry; 0 if any number will do."""
+    needed = int(columns.max(initial=-1)) + 1
     if n_features is None:
-        if not needed:
+        if len(found.line_numbers) and not needed:
             raise ValueError("No support vector of this model has a feature, so pass n_features.")
         return needed
     if n_features < needed:
-        raise found[lasts.argmax()].line.error(
+        raise found.line_of_entry(int(columns.argmax())).error(
             f"this support vector needs {needed} columns, but n_features is {n_features}. Give "
             f"the data that many, as load_svmlight_file(..., n_features={needed}) does"
         )

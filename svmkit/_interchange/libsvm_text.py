@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
 import reprlib
+from array import array
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
@@ -17,6 +19,9 @@ _KEYS = {
     *("rho", "label", "probA", "probB", "prob_density_marks", "nr_sv"),
 }
 INTEGER_LIMIT = 2 ** (INTEGER_BITS - 1)
+# What Microsoft's C libraries print for infinity and NaN, and Python does not read.
+_WINDOWS_INFINITY = re.compile(r"1\.#INF0*")
+_WINDOWS_NAN = re.compile(r"1\.#(IND|QNAN|SNAN)0*|nan\(\w*\)")
 
 
 class Line(NamedTuple):
@@ -29,11 +34,11 @@ class Line(NamedTuple):
     def error(self, message: str) -> ValueError:
         return ValueError(f"{self.source}, line {self.number}: {message}.")
 
-    def numbers(self, words: list[str]) -> Floats:
-        values = _finite_numbers(words)
+    def numbers(self, words: list[str], finite: bool = True) -> Floats:
+        values = _numbers(words, finite)
         if values is None:
-            bad = next(word for word in words if _finite_numbers([word]) is None)
-            raise self.error(f"{reprlib.repr(bad)} is not a finite number")
+            bad = next(word for word in words if _numbers([word], finite) is None)
+            raise self.error(f"{reprlib.repr(bad)} is not a {'finite ' * finite}number")
         return values
 
     def integers(self, values: Floats, what: str, least: int) -> Indices:
@@ -46,11 +51,22 @@ class Line(NamedTuple):
         return values.astype(np.intp)
 
 
-class Vector(NamedTuple):
-    line: Line  # without its words
-    coef: Floats
+class SupportVectors(NamedTuple):
+    """The body of a file, in compressed sparse row form. Each vector's indices ascend."""
+
+    source: str
+    line_numbers: Indices
+    coef: Floats  # of shape (n_classes - 1, n_vectors)
+    indptr: Indices
     indices: Indices
     values: Floats
+
+    def line(self, vector: int) -> Line:
+        return Line(self.source, int(self.line_numbers[vector]), [])
+
+    def line_of_entry(self, entry: int) -> Line:
+        """Return the line that holds this place in `indices` and `values`."""
+        return self.line(int(self.indptr.searchsorted(entry, side="right")) - 1)
 
 
 class ModelText:
@@ -81,26 +97,43 @@ class ModelText:
             raise line.error(f"{key} must be one of {', '.join(options)}, not {given}")
         return line.words[0]
 
-    def numbers(self, key: str, size: int) -> Floats:
+    def numbers(self, key: str, size: int, finite: bool = True) -> Floats:
         line = self._entry(key, size)
-        return line.numbers(line.words)
+        return line.numbers(line.words, finite)
 
     def integers(self, key: str, size: int, least: int) -> Indices:
         values = self.numbers(key, size)
         return self.header[key].integers(values, key, least)
 
-    def vectors(self, total: int, n_coef: int) -> list[Vector]:
-        found: list[Vector] = []
+    def vectors(self, total: int, n_coef: int) -> SupportVectors:
+        # Flat buffers, because an array for each vector would be many times its line's size.
+        line_numbers = array("q")
+        indptr = array("q", [0])
+        indices = array("q")
+        coef = array("d")
+        values = array("d")
         for line in self._lines:
-            if len(found) == total:
+            if len(line_numbers) == total:
                 raise line.error(f"total_sv is {total}, but the file goes on after that many")
-            found.append(_vector(line, n_coef))
-        if len(found) < total:
+            own_coef, own_indices, own_values = _vector(line, n_coef)
+            coef.frombytes(own_coef.tobytes())
+            indices.frombytes(own_indices.astype(np.int64).tobytes())
+            values.frombytes(own_values.tobytes())
+            indptr.append(len(values))
+            line_numbers.append(line.number)
+        if len(line_numbers) < total:
             raise self._last.error(
-                f"the file ends after {len(found)} support vectors, but total_sv in line "
+                f"the file ends after {len(line_numbers)} support vectors, but total_sv in line "
                 f"{self.header['total_sv'].number} is {total}"
             )
-        return found
+        return SupportVectors(
+            self._last.source,
+            np.asarray(line_numbers, np.intp),
+            np.asarray(coef).reshape(total, n_coef).T,
+            np.asarray(indptr, np.intp),
+            np.asarray(indices, np.intp),
+            np.asarray(values),
+        )
 
     def _entry(self, key: str, size: int) -> Line:
         if key not in self.header:
@@ -117,8 +150,8 @@ class ModelText:
                 yield self._last
 
 
-def _vector(line: Line, n_coef: int) -> Vector:
-    """Read `coef ... index : value ...`."""
+def _vector(line: Line, n_coef: int) -> tuple[Floats, Indices, Floats]:
+    """Read `coef ... index : value ...` as coefficients, ascending indices and their values."""
     words = line.words
     given = words.index(":") - 1 if ":" in words else len(words)
     if given != n_coef:
@@ -130,22 +163,27 @@ def _vector(line: Line, n_coef: int) -> Vector:
     if len(pairs) % 3 or pairs[1::3].count(":") != len(pairs) // 3:
         raise line.error("the coefficients must be followed by whole index:value pairs")
     indices = line.integers(line.numbers(pairs[::3]), "an index", 0)
-    if (falls := indices[1:] <= indices[:-1]).any():
-        before, after = indices[falls.argmax() :][:2]
-        raise line.error(f"indices must ascend, but {after} follows {before}")
-    coef, values = line.numbers(words[:n_coef]), line.numbers(pairs[2::3])
-    return Vector(line._replace(words=[]), coef, indices, values)
+    values = line.numbers(pairs[2::3], finite=False)
+    if (indices[1:] <= indices[:-1]).any():
+        order = indices.argsort()
+        indices = indices[order]
+        values = values[order]
+        if len(repeated := indices[1:][indices[1:] == indices[:-1]]):
+            raise line.error(f"index {repeated[0]} occurs twice, so its value is not known")
+    return line.numbers(words[:n_coef], finite=False), indices, values
 
 
-def _finite_numbers(words: list[str]) -> Floats | None:
+def _numbers(words: list[str], finite: bool) -> Floats | None:
     joined = "".join(words)
     if "_" in joined or not joined.isascii():  # Python reads these, and C stops at them
         return None
+    if "#" in joined or "(" in joined:
+        words = [_WINDOWS_NAN.sub("nan", _WINDOWS_INFINITY.sub("inf", word)) for word in words]
     try:
         values = list(map(float, words))
     except ValueError:
         return None
-    return np.array(values) if all(map(math.isfinite, values)) else None
+    return None if finite and not all(map(math.isfinite, values)) else np.array(values)
 
 
 def _why_unknown(key: str, is_first: bool) -> str:

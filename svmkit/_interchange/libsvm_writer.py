@@ -76,14 +76,16 @@ def save_libsvm_model(
         "rho": -machines.intercept,
         **ending,
     }
-    lines = (_line(key, *np.ravel(row).tolist()) for key, row in header.items() if np.size(row))
+    # A model of one class has no rho, and still has its line.
+    given = {key: row for key, row in header.items() if np.size(row) or key == "rho"}
+    lines = (_line(key, *np.ravel(row).tolist()) for key, row in given.items())
     _write_whole(Path(path), chain(lines, ["SV\n"], _vector_lines(machines, int(not zero_based))))
 
 
 def _sum_loses_digits(machines: Machines) -> bool:
     """LIBSVM adds up a linear kernel's terms, which cancel on unscaled data with a large C."""
     squares = np.ravel(sparse.csr_array(machines.vectors).power(2).sum(axis=1))
-    return np.finfo(float).eps * (np.abs(machines.coef) @ squares).max() > _MOST_ROUNDING
+    return np.finfo(float).eps * (np.abs(machines.coef) @ squares).max(initial=0) > _MOST_ROUNDING
 
 
 def _as_weights(machines: Machines, weights: Matrix) -> Machines:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,13 @@ from svmkit._estimators.lifecycle import FORMAT_VERSION
 from svmkit._estimators.single_machine import OneClassSVM
 from svmkit._gram.specs import Kernel, stored
 from svmkit._gram.vector import VectorKernel
-from svmkit._model.expansion import Expansion
 from svmkit._model.schemes import pair_index
 from svmkit._typing import Floats, Indices, Matrix
+
+# A linear kernel's weights predict faster than its vectors. They are kept if they are this few
+# (8 MB), or at most this many times the numbers in the model.
+_FEW_WEIGHTS = 1 << 20
+_MOST_GROWTH = 4
 
 
 @dataclass(frozen=True)
@@ -101,13 +105,17 @@ def fit_to_machines(
         model.offset_ = -model.intercept_
     if isinstance(model, KernelClassifier):
         model.classes_, model.class_weight_ = classes.copy(), np.ones(len(classes))
+        model._decision_weights = np.ones(len(classes))
+        model._label_order = np.arange(len(classes))  # LIBSVM's rule at a margin of zero
         model._multi_class, model._present = "ovo", np.ones(len(classes), bool)
         model._break_ties, model.n_iter_ = bool(model.break_ties), np.zeros(n_machines, int)
         model.probA_, model.probB_ = machines.sigmoids.copy()
         model.probability = bool(machines.sigmoids.size)
     expansion = model._expansion()  # which checks that the sizes agree
-    if isinstance(kernel, VectorKernel) and kernel.name == "linear":
-        model._coef = _linear_weights(expansion)
+    is_linear = isinstance(kernel, VectorKernel) and kernel.name == "linear"
+    if is_linear and expansion.size and _weights_are_small(machines):
+        weights = expansion.linear_weights(None)
+        model._keep_coef(users_sparse(weights) if sparse.issparse(weights) else weights)
 
 
 def dense(matrix: Matrix) -> Floats:
@@ -119,13 +127,13 @@ def estimator_sign(n_support: Indices) -> float:
     return -1.0 if len(n_support) == 2 else 1.0
 
 
-def _linear_weights(model: Expansion) -> Matrix:
-    rows = model.vectors
-    if not sparse.issparse(rows):
-        return model.linear_weights(None)
-    # A sparse product takes memory for every column, and a file's indices go up to 2**31.
-    used, places = np.unique(rows.indices, return_inverse=True)
-    narrow = sparse.csr_array((rows.data, places, rows.indptr), shape=(model.size, len(used)))
-    weights = replace(model, vectors=narrow).linear_weights(None)
-    parts = weights.data, used[weights.indices], weights.indptr
-    return users_sparse(sparse.csr_array(parts, shape=(weights.shape[0], rows.shape[1])))
+def _weights_are_small(machines: Machines) -> bool:
+    """Each vector adds to the weights of all its pairs, so many classes can dwarf the model."""
+    vectors = machines.vectors
+    n_weights = len(machines.intercept) * vectors.shape[1]
+    if sparse.issparse(vectors):
+        n_weights = min(
+            n_weights, int(np.count_nonzero(machines.coef, axis=0) @ np.diff(vectors.indptr))
+        )
+    own_size = machines.coef.size + vectors.size
+    return n_weights <= max(_FEW_WEIGHTS, _MOST_GROWTH * own_size)
