@@ -133,3 +133,9 @@ def processor_runs(instruction_set: str) -> bool:
     report = np.show_config(mode="dicts").get("SIMD Extensions", {})
     features = {*report.get("baseline", ()), *report.get("found", ())}
     return any(needed <= features for needed in _CPU_FEATURES[instruction_set])
+
+
+def are_co_aligned(first: Any, second: Any) -> bool:
+    """Return whether two Dask frames or series are made from one frame, block by block."""
+    expressions = import_module("dask.dataframe.dask_expr._expr")
+    return bool(expressions.are_co_aligned(first.expr, second.expr))
