@@ -102,7 +102,7 @@ class_weight : dict or "balanced", default=None
     "classifier": """\
 probability : bool, default=False
     Calibrate probabilities by Platt scaling on five stratified folds. ``predict`` then returns
-    the most probable class.
+    the class with the largest probability times class weight.
 multi_class : {"ovo", "ovr", "dag", "ovo_margin"}, default="ovo"
     "ovo" trains a machine for each pair of classes and counts votes. "ovo_margin" sums their
     margins instead, and "dag" eliminates one class per machine. "ovr" trains each class

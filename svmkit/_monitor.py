@@ -14,6 +14,7 @@ class Status(IntEnum):
     # Converged, but on a neighbouring problem that the caller chose in place of the given one.
     BOX_REDUCED = 4
     NU_RAISED = 5
+    NO_DIRECTION = 6  # the optimum is w = 0
 
 
 class Monitor(Protocol):

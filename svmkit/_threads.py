@@ -2,42 +2,67 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, Self, TypeVar
 
 import joblib
 import scipy.linalg  # noqa: F401  # its BLAS must be loaded before the controller looks for it
-from threadpoolctl import ThreadpoolController
+from sklearn import get_config, set_config
+from threadpoolctl import LibController, ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_THREADED_FROM = 5e9  # operations: woken BLAS threads spin for a while, in the way of our own
-
 
 @cache
-def _thread_pools(api: str) -> list[Any]:
+def _thread_pools(api: str) -> list[LibController]:
     return ThreadpoolController().select(user_api=api).lib_controllers
 
 
-class _BlasPin:
-    """Counts the calls in progress: the first pins BLAS, the last restores it."""
+@cache
+def _blas_pools(per_thread: bool) -> list[LibController]:
+    """Return the BLAS libraries whose limit each thread has for itself, or else the others."""
 
-    def __init__(self) -> None:
+    def is_per_thread(pool: LibController) -> bool:
+        if pool.internal_api == "openblas":
+            return pool.threading_layer == "openmp"
+        return pool.internal_api == "mkl"
+
+    return [pool for pool in _thread_pools("blas") if is_per_thread(pool) == per_thread]
+
+
+def _set_limit(pool: LibController, threads: int) -> None:
+    # From threadpoolctl 3.8 on, OpenBLAS's public method heeds only the first thread to call it.
+    getattr(pool, "_real_set_num_threads", pool.set_num_threads)(threads)
+
+
+class _BlasPin:
+    """Counts the calls in progress: the first holds BLAS to one thread, the last restores it."""
+
+    def __init__(self, per_thread: bool) -> None:
+        self.per_thread = per_thread
         self.lock = threading.Lock()
         self.holders = 0
         self.user_limits: list[int] = []
 
     def acquire(self) -> None:
+        pools = _blas_pools(self.per_thread)
         with self.lock:
+            limits = [pool.num_threads for pool in pools]
             if not self.holders:
-                self.user_limits = [pool.num_threads for pool in _thread_pools("blas")]
-            self._set(1)
+                self.user_limits = limits.copy()
+            for index, limit in enumerate(limits):
+                if limit != 1:
+                    self.user_limits[index] = limit  # the user may have set it since the first call
+                    _set_limit(pools[index], 1)
             self.holders += 1
 
     def release(self) -> None:
@@ -45,24 +70,6 @@ class _BlasPin:
             self.holders -= 1
             if not self.holders:
                 self._restore()
-
-    @contextmanager
-    def lifted(self, threads: int) -> Iterator[None]:
-        """Another call that starts meanwhile pins BLAS again."""
-        self._set_if_alone(threads)
-        try:
-            yield
-        finally:
-            self._set_if_alone(1)
-
-    def _set_if_alone(self, threads: int) -> None:
-        with self.lock:
-            if self.holders == 1:
-                self._set(threads)
-
-    def _set(self, threads: int) -> None:
-        for pool in _thread_pools("blas"):
-            pool.set_num_threads(threads)
 
     def reset_in_child(self) -> None:
         """The threads that held the pin, or its lock, do not exist after a fork."""
@@ -72,13 +79,20 @@ class _BlasPin:
             self._restore()
 
     def _restore(self) -> None:
-        for pool, limit in zip(_thread_pools("blas"), self.user_limits, strict=True):
-            pool.set_num_threads(limit)
+        for pool, limit in zip(_blas_pools(self.per_thread), self.user_limits, strict=True):
+            if limit != 1 and pool.num_threads == 1:  # any other limit is newer, and the user's
+                _set_limit(pool, limit)
 
 
-_pin = _BlasPin()
+class _ThisThread(threading.local):
+    def __init__(self) -> None:
+        self.pin = _BlasPin(per_thread=True)
+
+
+_process_pin = _BlasPin(per_thread=False)
+_this_thread = _ThisThread()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pin.reset_in_child)
+    os.register_at_fork(after_in_child=_process_pin.reset_in_child)
 
 
 def _cores() -> int:
@@ -96,13 +110,48 @@ def _thread_count(n_jobs: int | None) -> int:
     if n_jobs is not None:
         return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
     requested = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    limits = [_cores(), *_pin.user_limits]
-    limits += [pool.num_threads for pool in _thread_pools("openmp")]
+    limits = [*_process_pin.user_limits, *_this_thread.pin.user_limits]
+    if requested == "1" and _has_started_dask_workers():
+        # Dask sets this variable for its workers' sake, and libraries that are loaded later heed
+        # it. NumPy's BLAS was loaded earlier, so it has the limit that the user meant.
+        requested = ""
+        limits = [max(limits, default=_cores())]
+    else:
+        limits += [pool.num_threads for pool in _thread_pools("openmp")]
     if requested.isdigit():
         limits.append(int(requested))
     elif joblib.parallel.get_active_backend()[0].nesting_level:
         return 1  # a joblib worker that was not told its share of the cores
-    return max(1, min(limits))
+    return max(1, min([_cores(), *limits]))
+
+
+def _has_started_dask_workers() -> bool:
+    """`MALLOC_TRIM_THRESHOLD_` is the one variable that Dask sets and users do not."""
+    is_set = "distributed" in sys.modules and "MALLOC_TRIM_THRESHOLD_" in os.environ
+    return is_set and multiprocessing.parent_process() is None
+
+
+def _prepare_thread(config: dict[str, object]) -> None:
+    """Give a new thread scikit-learn's configuration, and BLAS's limit for as long as it lives."""
+    set_config(**config)
+    _this_thread.pin.acquire()
+
+
+class OutOfTime(Exception):
+    """Work within `abandoned_when` must end now."""
+
+
+_is_overdue: ContextVar[Callable[[], bool] | None] = ContextVar("is_overdue", default=None)
+
+
+@contextmanager
+def abandoned_when(is_overdue: Callable[[], bool] | None) -> Iterator[None]:
+    """Let `Workers.check` raise `OutOfTime` in this block, on any thread. None lifts that."""
+    token = _is_overdue.set(is_overdue)
+    try:
+        yield
+    finally:
+        _is_overdue.reset(token)
 
 
 class _Scope(threading.local):
@@ -129,7 +178,8 @@ class Workers:
         self._closing, self._scope = False, _Scope()
 
     def __enter__(self) -> Self:
-        _pin.acquire()
+        _process_pin.acquire()
+        _this_thread.pin.acquire()
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -139,18 +189,15 @@ class Workers:
                 self._pool.shutdown(cancel_futures=True)
         finally:
             self.recycled.clear()
-            _pin.release()
-
-    @contextmanager
-    def threaded_blas(self, operations: float) -> Iterator[None]:
-        """Give BLAS this call's threads for a large factorisation, if no other call is running."""
-        with _pin.lifted(_thread_count(self._n_jobs) if operations > _THREADED_FROM else 1):
-            yield
+            _this_thread.pin.release()
+            _process_pin.release()
 
     def check(self) -> None:
         """Raise if this work is being abandoned. Long work calls this every few milliseconds."""
         if self._closing or any(self._scope.errors):
             raise CancelledError
+        if (is_overdue := _is_overdue.get()) and is_overdue():
+            raise OutOfTime
 
     def map(
         self,
@@ -208,8 +255,9 @@ class Workers:
         if count <= 0:
             return []
         self.check()
-        self._pool = self._pool or ThreadPoolExecutor(self._size, thread_name_prefix="svmkit")
-        helpers = [self._pool.submit(work) for _ in range(count)]
+        if self._pool is None:
+            self._pool = ThreadPoolExecutor(self._size, "svmkit", _prepare_thread, (get_config(),))
+        helpers = [self._pool.submit(copy_context().run, work) for _ in range(count)]
         for helper in helpers:
             self._helpers.add(helper)
             helper.add_done_callback(self._helpers.discard)

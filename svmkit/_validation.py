@@ -11,9 +11,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array, compute_class_weight
 
+from svmkit import _compressed
 from svmkit._typing import Floats, Indices
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+_INDEX_TYPES = np.dtype(np.int32), np.dtype(np.int64)
 
 
 class Rule(NamedTuple):
@@ -88,21 +90,71 @@ def check_values(owner: str, values: Mapping[str, Any], rules: Mapping[str, Rule
             )
 
 
-def canonical(X: Any) -> Any:
-    """Return sparse X as CSR with sorted, unique and valid indices. The caller's is not changed."""
-    if not sparse.issparse(X) or X.ndim != 2:
+def canonical(X: Any, name: str = "X") -> Any:
+    """Return sparse X as CSR with sorted, unique and valid indices. The caller's is not changed.
+
+    SciPy's conversions trust their input as our compiled loops do, so it is checked before them.
+    """
+    if not sparse.issparse(X):
         return X
-    if X.format in ("csr", "csc"):
-        used, limit = X.indices[: X.indptr[-1]], X.shape[X.format == "csr"]
-        if (np.diff(X.indptr) < 0).any() or (
-            used.size and not 0 <= used.min() <= used.max() < limit
-        ):
-            raise ValueError("X is a malformed sparse matrix: its indices lie outside its shape.")
-    X = X.tocsr()
-    if not X.has_canonical_format:
-        X = X.copy()
+    if X.ndim != 2:
+        raise ValueError(
+            f"Expected 2D input for {name}, but got a sparse array of shape {X.shape}."
+        )
+    try:
+        if X.format != "csr":
+            X = _checked_for_conversion(X).tocsr()
+        X, is_ascending = _checked_compressed(X)
+    except (ValueError, TypeError, IndexError, OverflowError) as error:
+        raise ValueError(f"{name} is a malformed sparse matrix: {error}") from None
+    if not is_ascending:
+        X = type(X)((X.data, X.indices, X.indptr), X.shape, copy=True)  # without cached flags
         X.sum_duplicates()
     return X
+
+
+def _checked_for_conversion(X: Any) -> Any:
+    if X.format in ("csc", "bsr"):
+        return _checked_compressed(X)[0]
+    # These constructors check their arguments, which may have been edited since the last time.
+    if X.format == "coo":
+        return type(X)((X.data, X.coords), X.shape)
+    if X.format == "dia":
+        return type(X)((X.data, X.offsets), X.shape)
+    if X.format == "lil" and not (
+        len(X.rows) == X.shape[0] and list(map(len, X.rows)) == list(map(len, X.data))
+    ):
+        raise ValueError("its lists of indices and of values differ in length.")
+    return X
+
+
+def _checked_compressed(X: Any) -> tuple[Any, bool]:
+    """Return CSR, CSC or BSR with index arrays of one native type, and whether indices ascend."""
+    major, minor = X.shape[::-1] if X.format == "csc" else X.shape
+    if X.format == "bsr":
+        major, minor = major // X.blocksize[0], minor // X.blocksize[1]
+    indptr, indices = X.indptr, X.indices
+    if not (
+        np.shape(indptr) == (major + 1,)
+        and np.shape(indices) == np.shape(X.data)[:1]
+        and np.ndim(X.data) == (3 if X.format == "bsr" else 1)
+    ):
+        raise ValueError("the sizes of its data, indices and indptr do not agree with its shape.")
+    is_native = all(
+        type(part) is np.ndarray and part.dtype in _INDEX_TYPES and part.flags.c_contiguous
+        for part in (indptr, indices)
+    )
+    is_native = is_native and indptr.dtype == indices.dtype
+    if not is_native:
+        indptr, indices = (
+            np.asarray(part).astype(np.int64, casting="same_kind") for part in (indptr, indices)
+        )
+    is_valid, is_ascending = _compressed.inspect(indptr, indices, minor)
+    if not is_valid:
+        raise ValueError("its indices lie outside its shape.")
+    if not is_native or indptr[-1] < len(indices):
+        X = type(X)((X.data, indices, indptr), X.shape)
+    return X, is_ascending
 
 
 def is_plain(X: Any, options: Mapping[str, Any]) -> bool:

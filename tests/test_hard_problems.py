@@ -160,7 +160,12 @@ def test_overflow_in_predict_is_named():
 @pytest.mark.parametrize("value", [0, 0.1])
 def test_identical_rows(estimator, kernel, value):
     X, y = np.full((30, 2), value), np.arange(30) % 3 // 2
-    assert_optimal(estimator(kernel=kernel, gamma=1).fit(X, y), X, y)
+    model = estimator(kernel=kernel, gamma=1)
+    if estimator is OneClassSVM and kernel != "rbf" and not value:
+        with pytest.warns(ConvergenceWarning, match="w = 0"):
+            assert (model.fit(X).predict(X) == 1).all()
+    else:
+        assert_optimal(model.fit(X, y), X, y)
 
 
 def test_nu_svc_on_tiny_values():

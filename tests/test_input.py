@@ -59,6 +59,7 @@ def test_every_form_gives_the_same_model(form, kernel, shape):
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 @pytest.mark.parametrize("kernel", ["rbf", "linear", lambda A, B: (A @ B.T + 3) ** 2])
+@pytest.mark.filterwarnings("ignore:OneClassSVM.*w = 0")  # a linear kernel on centred data
 def test_a_model_neither_changes_nor_keeps_the_callers_arrays(estimator, kernel):
     X, y = data_for(estimator, 50, noise=0.1)
     weights = np.ones(50)

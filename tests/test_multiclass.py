@@ -140,3 +140,13 @@ def test_hundreds_of_classes():
     assert ours.kkt_gap_.max() <= 1e-3
     assert_allclose(ours.dual_coef_, theirs.dual_coef_, atol=0.1)
     assert np.mean(ours.predict(X[:200]) == theirs.predict(X[:200])) > 0.97
+
+
+@pytest.mark.parametrize("scheme", ["ovo", "dag", "ovr", "ovo_margin"])
+@pytest.mark.parametrize("overflowing", range(3))
+def test_an_overflow_in_any_class_is_refused(scheme, overflowing):
+    y = np.arange(60) // 20
+    X = np.c_[np.sin(np.arange(60)) * (y == overflowing), y + np.cos(np.arange(60)) / 3]
+    model = SVC(kernel="poly", coef0=1, multi_class=scheme).fit(X, y)
+    with pytest.raises(ValueError, match="overflow"):
+        model.predict([[1e200, 1]])

@@ -51,6 +51,7 @@ def assert_matches(model, X, tolerance=1e-9, **options):
 
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.filterwarnings("ignore:OneClassSVM.*w = 0")  # a linear kernel on centred data
 def test_a_pipeline_with_a_scaler(estimator, kernel):
     X, y = data_for(estimator, 80, classes=3, noise=0.1)
     model = make_pipeline(StandardScaler(), estimator(kernel=kernel, coef0=0.3, gamma=0.1))

@@ -58,8 +58,7 @@ def test_any_fit_is_optimal(estimator, kernel, n, d, C, offset, classes, form, w
         warnings.simplefilter("always")
         model.fit(X, y, weights)
     if caught:
-        assert estimator is NuSVC
-        assert "larger nu" in str(caught[0].message)
+        assert {NuSVC: "larger nu", OneClassSVM: "w = 0"}[estimator] in str(caught[0].message)
     else:
         assert_optimal(model, X, y, weights)
 

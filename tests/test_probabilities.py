@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss, recall_score
 from truth import noisy
 
-from svmkit import SVC, NuSVC
+from svmkit import SVC, ApproximateSVC, NuSVC
 from svmkit._model.schemes import Scheme
 from svmkit._training.calibration import assign_folds
 
@@ -27,7 +27,6 @@ def test_sigmoid_is_platts_on_margins_from_separate_fits(n):
         assert abs(y[~seen].mean() - y.mean()) < 0.02
         part = SVC(**options).fit(X[seen], y[seen], weights[seen])
         margins[~seen] = part.decision_function(X[~seen])
-    weights = weights * (1 + y)
     ones, zeros = weights @ y, weights @ (1 - y)
     target = np.where(y, (ones + 1) / (ones + 2), 1 / (zeros + 2))
 
@@ -109,3 +108,19 @@ def test_probabilities_need_a_fit_with_them():
     assert not hasattr(model, "predict_proba")
     with pytest.raises(NotFittedError, match="probability=True"):
         model.set_params(probability=True).predict_proba(X)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [SVC(), NuSVC(nu=0.4), SVC(multi_class="ovr"), ApproximateSVC(n_components=50)],
+    ids=repr,
+)
+@pytest.mark.parametrize(("n", "cuts"), [(380, [1.5]), (3000, [2]), (3000, [-2, 2])])
+def test_class_weights_move_labels_and_not_probabilities(model, n, cuts):
+    X, _, signal = noisy(n)
+    y = np.digitize(signal, cuts)
+    model.set_params(class_weight="balanced", probability=True, random_state=0).fit(X, y)
+    proba = model.predict_proba(X)
+    assert_allclose(proba.mean(axis=0), np.bincount(y) / n, atol=0.025)
+    assert_array_equal(model.predict(X), (proba * model.class_weight_).argmax(axis=1))
+    assert recall_score(y, model.predict(X), average=None).min() > 0.7

@@ -14,7 +14,7 @@ import svmkit
 
 ROOT = Path(__file__).parent.parent
 LAYERS = [
-    "_typing _monitor _threads _validation _native _extras _docs _sampling _compat",
+    "_compressed _typing _monitor _threads _validation _native _extras _docs _sampling _compat",
     "_gram",
     "kernels",
     "_qp",

@@ -18,10 +18,12 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import LeaveOneOut
+from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_info, threadpool_limits
 from truth import ESTIMATORS, data_for, noisy, output
 
-from svmkit import SVC, SVCCV, SVR, LinearSVC, NuSVC, _threads
+from svmkit import SVC, SVCCV, SVR, ApproximateSVC, LinearSVC, NuSVC, NuSVR, OneClassSVM, _threads
 from svmkit._native import usable_instruction_sets
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
@@ -44,12 +46,10 @@ def test_max_iter_returns_a_model(estimator, n, limit):
     [SVC(), SVC(probability=True), SVC(multi_class="ovr"), NuSVC(nu=0.6), SVR()],
     ids=repr,
 )
-def test_max_time_returns_a_useful_model(model, monkeypatch):
-    ticks = itertools.count()  # a clock that moves when it is read, whatever the machine's speed
-    monkeypatch.setattr("svmkit._training.progress.time", Mock(perf_counter=lambda: next(ticks)))
+def test_max_time_returns_a_useful_model(model, clock):
     X, y, _ = noisy(150_000, classes=3, noise=0.3)
     with pytest.warns(ConvergenceWarning, match="max_time"):
-        model.set_params(max_time=50, n_jobs=1).fit(X, y)
+        model.set_params(max_time=0.2, n_jobs=1).fit(X, y)
     assert model.fit_status_ == 1
     assert model.score(X[:2000], y[:2000]) > 0.6
 
@@ -185,3 +185,107 @@ def test_large_sparse_input_stays_sparse():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 100 << 20
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """A clock that moves a millisecond whenever it is read, whatever the machine's speed."""
+    ticks = itertools.count()
+    time = Mock(perf_counter=lambda: next(ticks) / 1000)
+    monkeypatch.setattr("svmkit._training.progress.time", time)
+    return time.perf_counter
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        SVC(probability=True),
+        NuSVC(warm_start=True),
+        SVC(multi_class="ovr", kernel="linear"),
+        ApproximateSVC(n_components=20, multi_class="ovo", probability=True),
+        SVCCV(cv=50),
+        SVCCV(cv=LeaveOneOut(), preprocessor=StandardScaler()),
+    ],
+    ids=repr,
+)
+def test_max_time_holds_with_many_classes_and_folds(model, clock):
+    y = np.arange(15_000) % 250
+    X = np.c_[np.cos(y), np.sin(y), y / 50] + noisy(15_000)[0] / 100
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model.set_params(max_time=0.05, n_jobs=1).fit(X, y)
+    is_linear_solver = isinstance(model, ApproximateSVC)  # it reads the clock for each pair
+    assert clock() < (70 if is_linear_solver else 1.05)
+    assert np.isfinite(output(model, X[:9])).all()
+
+
+@pytest.mark.parametrize("scheme", ["ovo", "ovr"])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_machines_that_got_no_time_take_the_nearest_mean(scheme, classes, monkeypatch):
+    monkeypatch.setattr("svmkit._training.progress._GRACE_SECONDS", 0)
+    y = np.arange(80) % classes
+    X = 3 * np.eye(4)[y] + noisy(80, 4)[0] / 3 + 10
+    weights = (y != 2) * 1.0
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model = SVC(kernel="linear", multi_class=scheme, max_time=1e-9).fit(X, y, weights)
+    assert not model.n_iter_.any()
+    assert np.isinf(model.kkt_gap_).all()
+    assert model.score(X, y, weights) == 1
+    assert 2 not in model.predict(X)
+
+
+@pytest.mark.parametrize("estimator", [SVR, NuSVR, OneClassSVM])
+def test_a_single_machine_that_got_no_time_is_still_a_model(estimator, monkeypatch):
+    monkeypatch.setattr("svmkit._training.progress._GRACE_SECONDS", 0)
+    X, _, y = noisy(900, 100)
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model = estimator(max_time=1e-9).fit(X, y)
+    assert_array_equal(model.predict(X), 1 if estimator is OneClassSVM else np.median(y))
+
+
+def test_problems_side_by_side_share_no_finding_of_a_low_rank():
+    X, y, _ = noisy(1200, classes=3, noise=1)
+    model = SVC(kernel="poly", coef0=1, C=300, multi_class="ovr", probability=True, random_state=0)
+    one, three = (model.set_params(n_jobs=n).fit(X, y).predict_proba(X) for n in (1, 3))
+    assert_array_equal(one, three)
+
+
+def blas_limits():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def test_blas_is_held_whichever_thread_comes_first_or_leaves_last():
+    def enter():
+        return _threads.Workers(2).__enter__()
+
+    with threadpool_limits(3), ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        earlier = first.submit(enter).result()
+        later = second.submit(enter).result()
+        first.submit(earlier.__exit__).result()
+        assert second.submit(later.map, lambda _: blas_limits(), range(4)).result() == [{1}] * 4
+        second.submit(later.__exit__).result()
+        assert blas_limits() == {3}
+
+
+def test_a_blas_with_a_limit_for_each_thread_is_held_in_each(monkeypatch):
+    class Mkl(threading.local):
+        num_threads = 4
+
+        def set_num_threads(self, limit):
+            self.num_threads = limit
+
+    mkl = Mkl()
+    monkeypatch.setattr(_threads, "_blas_pools", lambda per_thread: [mkl] * per_thread)
+    with _threads.Workers(3) as workers:
+        limits = workers.map(lambda _: mkl.num_threads, range(9), hand_over=True)
+        assert (limits, mkl.num_threads) == ([1] * 9, 1)
+    assert mkl.num_threads == 4
+
+
+def test_a_dask_cluster_leaves_the_threads_alone_even_if_started_first():
+    code = (
+        "from dask.distributed import Client\n"
+        "Client(n_workers=1, host='127.0.0.1', dashboard_address=None).close()\n"
+        "import svmkit; svmkit.show_versions()"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert f" {default_threads()} when n_jobs=None" in done.stdout

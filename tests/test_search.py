@@ -1,3 +1,4 @@
+import threading
 import tracemalloc
 
 import numpy as np
@@ -7,10 +8,18 @@ import sklearn.metrics
 import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn import config_context, get_config
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.feature_selection import SelectKBest
-from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit
+from sklearn.metrics import accuracy_score, make_scorer, r2_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    LeaveOneOut,
+    ShuffleSplit,
+    cross_val_score,
+)
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from truth import noisy
@@ -201,3 +210,60 @@ def test_a_cell_that_cannot_be_fitted_scores_nan():
 def test_bad_parameters_are_named(options):
     with pytest.raises(ValueError, match=f"{next(iter(options))}|n_splits"):
         SVCCV(**options).fit(*noisy(50)[:2])
+
+
+@pytest.mark.filterwarnings("ignore:R.2 score")
+def test_a_search_without_any_score_says_why():
+    X, _, y = noisy(12)
+    with pytest.raises(ValueError, match=r"NaN.*holds out 1 "):
+        SVRCV(cv=LeaveOneOut(), Cs=2, gammas=2).fit(X, y)
+
+
+@pytest.mark.parametrize("to_fit", [True, False])
+@pytest.mark.parametrize("to_scorer", [True, False, "other"])
+def test_metadata_is_routed_as_in_grid_search(to_fit, to_scorer):
+    X, y, signal = noisy(120)
+    params = {"groups": np.arange(120) % 7, "sample_weight": 1 + 4.0 * y}
+    params |= {"other": np.abs(signal)} if to_scorer == "other" else {}
+    with config_context(enable_metadata_routing=True):
+        scorer = make_scorer(accuracy_score).set_score_request(sample_weight=to_scorer)
+        options = {"cv": GroupKFold(3), "scoring": scorer}
+        ours = SVCCV(Cs=[0.3, 3], gammas=[0.5], **options).set_fit_request(sample_weight=to_fit)
+        model = SVC(gamma=0.5).set_fit_request(sample_weight=to_fit)
+        theirs = GridSearchCV(model, {"C": [0.3, 3]}, **options)
+        if not to_fit and to_scorer is not True:
+            del params["sample_weight"]
+        nested = [
+            cross_val_score(search, X, y, cv=GroupKFold(2), params=params, error_score="raise")
+            for search in (ours, theirs)
+        ]
+        tables = [search.fit(X, y, **params).cv_results_ for search in (ours, theirs)]
+        with pytest.raises(TypeError, match="unknown"):
+            ours.fit(X, y, **params, unknown=y)
+    assert_allclose(*nested)
+    assert_allclose(*(table["mean_test_score"] for table in tables))
+
+
+def test_metadata_is_routed_to_the_preprocessor_and_the_default_score():
+    X, _, y = noisy(80)
+    weights = np.arange(80.0)
+    with config_context(enable_metadata_routing=True):
+        scaler = StandardScaler().set_fit_request(sample_weight=True)
+        search = SVRCV(Cs=1, gammas=1, epsilons=1, preprocessor=scaler)
+        search.set_fit_request(sample_weight=False).set_score_request(sample_weight=True)
+        score = search.fit(X, y, sample_weight=weights).score(X, y, sample_weight=weights)
+    assert_allclose(search.best_estimator_[0].mean_, np.average(X, axis=0, weights=weights))
+    assert_allclose(score, r2_score(y, search.predict(X), sample_weight=weights))
+
+
+def test_scorers_on_other_threads_see_the_callers_configuration():
+    X, y, _ = noisy(600)
+    seen = set()
+
+    def scorer(model, X, y):
+        seen.add((threading.current_thread().name[:6], get_config()["assume_finite"]))
+        return 1.0
+
+    with config_context(assume_finite=True):
+        SVCCV(Cs=1, gammas=2, scoring=scorer, n_jobs=2).fit(X, y)
+    assert seen == {("svmkit", True)}

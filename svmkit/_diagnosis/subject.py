@@ -17,6 +17,7 @@ from svmkit._gram.layout import densified_if_cheap
 from svmkit._gram.specs import reads_objects
 from svmkit._gram.supplied import count
 from svmkit._gram.vector import VectorKernel
+from svmkit._sampling import scattered
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices
 
@@ -48,8 +49,7 @@ def fitted_on(model: KernelEstimator, X: Any) -> bool:
         return False
     if not model.support_vectors_.size:
         return True
-    some = spaced(np.arange(len(model.support_)), 100)
-    given, kept = map(sparse.csr_array, (X[model.support_[some]], model.support_vectors_[some]))
+    given, kept = map(sparse.csr_array, (X[model.support_], model.support_vectors_))
     return bool(abs(given - kept).max() <= 1e-6 * abs(kept).max())
 
 
@@ -59,8 +59,8 @@ def margins(model: Any, X: Any, lines: Indices | slice = slice(None)) -> Floats:
 
 
 def spaced(rows: Indices, most: int) -> Indices:
-    """Return at most this many of the rows, evenly spread."""
-    return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]
+    """Return at most this many of the rows, spread over all of them."""
+    return rows[scattered(len(rows), most)]
 
 
 def kernel_block(model: Any, X: Any, rows: Indices) -> Floats:

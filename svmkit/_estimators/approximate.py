@@ -19,6 +19,7 @@ from svmkit._gram.mapped import FeatureMap
 from svmkit._gram.specs import stored
 from svmkit._linear.losses import ScalarLoss
 from svmkit._model.expansion import Expansion
+from svmkit._monitor import Status
 from svmkit._training import approximation, limits
 from svmkit._training.linear import LinearTrainer
 from svmkit._training.linear_scheme import fit_scheme
@@ -60,13 +61,13 @@ class Approximate(KernelModel):
         else:
             self.components_ = self._copy_of_rows(X, approximation.landmarks(weights, size, random))
         workers, rows = progress.workers, np.flatnonzero(weights)
-        features = approximation.feature_map(kernel, self.components_, X, workers)
-        design = approximation.mapped_design(features, X, rows, self.cache_size * 2**20, workers)
+        budget = self.cache_size * 2**20
+        features = approximation.feature_map(kernel, self.components_, X, workers, progress.is_late)
+        design = approximation.mapped_design(features, X, rows, budget, workers, progress.is_late)
         return features, design, LinearTrainer(0, math.inf, self.tol, self.max_iter, progress)
 
     def _expansion(self) -> Expansion:
-        kernel = self._fitted_kernel()
-        return self._checked(Expansion(kernel, self.components_, self.dual_coef_, self.intercept_))
+        return self._checked_expansion(self.components_, self.dual_coef_, self.intercept_)
 
 
 @with_shared_docs
@@ -86,7 +87,7 @@ class ApproximateSVC(SchemeClassifier, Approximate):
     {class_weight}
     probability : bool, default=False
         Calibrate probabilities by Platt scaling on five stratified folds. ``predict`` then returns
-        the most probable class.
+        the class with the largest probability times class weight.
     multi_class : {"ovr", "ovo", "dag", "ovo_margin"}, default="ovr"
         As in ``SVC``. All machines share the components.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
@@ -147,14 +148,18 @@ class ApproximateSVC(SchemeClassifier, Approximate):
         labels, scheme = self._begin_scheme(y, counts), self._scheme()
         limits.check_machines_fit(scheme, len(y), 3 * min(self.n_components, len(y)), lines=0)
         features, design, trainer = self._prepare(X, counts, labels.weights, progress)
-        used = labels.weights > 0
+        used, is_late = labels.weights > 0, progress.is_late()
         weights, squared = labels.weights[used], self.loss == "squared_hinge"
         members = labels._replace(codes=labels.codes[used], weights=weights).members()
         tasks, folds = BinaryTasks(scheme, members), self._folds(members, design.n_rows)
-        machines, sigmoids = fit_scheme(trainer, design, tasks, weights, self.C, squared, folds)
+        machines, sigmoids = fit_scheme(
+            trainer, design, tasks, weights, counts[used], self.C, squared, folds
+        )
         self.dual_coef_ = tasks.spread(features.coefficients(machines.coef))
         self.intercept_ = tasks.spread(machines.intercept) + tasks.intercept
         self._publish_sigmoids(None if sigmoids is None else tasks.spread(sigmoids).T)
+        if is_late:  # some features were left zero
+            machines.status[:] = Status.TIME_LIMIT
         return self._publish_linear_account(machines, progress)
 
 
@@ -223,9 +228,11 @@ class ApproximateSVR(MarginRegressor, Approximate):
         X, y, weights = self._training_data(X, y, sample_weight)
         y, cost = rules.checked_targets(y)[weights > 0], self.C * weights[weights > 0]
         features, design, trainer = self._prepare(X, weights, weights, progress)
-        level = float(np.median(y))
+        level, is_late = float(np.median(y)), progress.is_late()
         loss = ScalarLoss.tube(y - level, cost, self.epsilon, self.loss.startswith("squared"))
         machines = trainer.solve(design, 1, lambda _: (design, loss))
         self.dual_coef_ = features.coefficients(machines.coef)
         self.intercept_ = machines.intercept + level
+        if is_late:  # some features were left zero
+            machines.status[:] = Status.TIME_LIMIT
         return self._publish_linear_account(machines, progress)

@@ -40,6 +40,7 @@ class SchemeClassifier(ClassifierMixin, MarginEstimator):
     decision_function_shape: str
     break_ties: bool
     random_state: Any
+    intercept_: Floats
 
     def _wants_probabilities(self) -> bool:
         return not isinstance(self.probability, str) and bool(self.probability)
@@ -51,6 +52,7 @@ class SchemeClassifier(ClassifierMixin, MarginEstimator):
         labels = self._encode_labels(y, self.class_weight, counts)
         self._multi_class, self._present = self.multi_class, labels.totals > 0
         self._break_ties = bool(self.break_ties)
+        self._decision_weights = self.class_weight_.copy()
         return labels
 
     def _folds(self, members: list[Indices], n_rows: int) -> Indices | None:
@@ -66,20 +68,35 @@ class SchemeClassifier(ClassifierMixin, MarginEstimator):
     def _scheme(self) -> Scheme:
         return Scheme(self._multi_class, self._present, getattr(self, "_label_order", None))
 
+    def _checked_scheme(self) -> Scheme:
+        scheme = self._scheme()
+        self._require_agreement(
+            np.shape(self.classes_) == (scheme.n_classes,)
+            and np.size(self.intercept_) == scheme.n_machines
+            and np.shape(self.probA_) == np.shape(self.probB_) in ((0,), (scheme.n_machines,))
+        )
+        return scheme
+
     def _sign(self) -> float:
         """LIBSVM's sigmoid for two classes is for the first, and our machine for the second."""
         return -1.0 if len(self.classes_) == 2 else 1.0
 
     def _class_indices(self, X: Any) -> Indices:
         """Return the place in `classes_` of each checked row's prediction."""
+        scheme = self._checked_scheme()
         if len(self.probA_):
-            return self._evaluate(X, lambda margins: self._probabilities(margins).argmax(axis=0))
+            weights = self._probability_weights()[:, None]
+            return self._evaluate(X, lambda z: scheme.best(weights * self._probabilities(z)))
         with Workers(self.n_jobs) as workers:
-            return self._predictor(X, workers).labels(X, self._scheme(), self._break_ties)
+            return self._predictor(X, workers).labels(X, scheme, self._break_ties)
+
+    def _probability_weights(self) -> Floats:
+        """Return the factors on the probabilities in `predict`. Format 1 had them built in."""
+        return getattr(self, "_decision_weights", np.ones(len(self.classes_)))
 
     def _probabilities(self, margins: Floats) -> Floats:
-        bias = self._sign() * self.probB_
-        return self._scheme().probabilities(-(self.probA_[:, None] * margins + bias[:, None]))
+        slope, bias = np.array([self.probA_, self.probB_], float)[:, :, None]
+        return self._scheme().probabilities(-(slope * margins + self._sign() * bias))
 
     def decision_function(self, X: Any) -> Floats:
         """Return the margins, also when ``probability=True``.
@@ -96,7 +113,7 @@ class SchemeClassifier(ClassifierMixin, MarginEstimator):
             class, or per pair if ``decision_function_shape="ovo"``.
         """
         self._check_fitted()
-        scheme = self._scheme()
+        scheme = self._checked_scheme()
         if scheme.n_classes == 2:
             return self._single_margin(X)
         if self.decision_function_shape == "ovr":
@@ -106,7 +123,9 @@ class SchemeClassifier(ClassifierMixin, MarginEstimator):
         return self._evaluate(self._new_rows(X), lambda margins: margins)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the class of each row; with ``probability=True``, the most probable.
+        """Return the class of each row.
+
+        With ``probability=True``, it has the largest probability times ``class_weight_``.
 
         Parameters
         ----------
@@ -121,7 +140,7 @@ class SchemeClassifier(ClassifierMixin, MarginEstimator):
         self._check_fitted()
         if self._break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        return self.classes_.take(self._class_indices(self._new_rows(X)))
+        return np.take(self.classes_, self._class_indices(self._new_rows(X)))
 
     @available_if(offers_probabilities)
     def predict_proba(self, X: Any) -> Floats:
@@ -138,6 +157,7 @@ class SchemeClassifier(ClassifierMixin, MarginEstimator):
             In the order of ``classes_``.
         """
         X = self._new_rows(X)
+        self._checked_scheme()
         if not len(self.probA_):
             raise NotFittedError("predict_proba needs a fit with probability=True")
         return self._evaluate(X, self._probabilities)

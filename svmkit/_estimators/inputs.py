@@ -70,3 +70,21 @@ def users_sparse(matrix: Matrix) -> Matrix:
     """Return CSR in the interface that scikit-learn is configured for."""
     wants_arrays = get_config().get("sparse_interface") == "sparray"
     return (sparse.csr_array if wants_arrays else sparse.csr_matrix)(matrix)
+
+
+def dense_floats(value: Any, name: str) -> Floats:
+    """Return a fitted attribute, which the user may have assigned, as a float64 array."""
+    value = _validation.canonical(value, name).toarray() if sparse.issparse(value) else value
+    return np.asarray(value, np.float64)
+
+
+def arrays_of(matrix: Any) -> tuple[Any, ...]:
+    """Return the objects that hold a matrix's numbers."""
+    is_csr = sparse.issparse(matrix) and matrix.format == "csr"
+    return (matrix.data, matrix.indices, matrix.indptr) if is_csr else (matrix,)
+
+
+def make_read_only(matrix: Any) -> None:
+    for array in arrays_of(matrix):
+        if isinstance(array, np.ndarray):
+            array.flags.writeable = False

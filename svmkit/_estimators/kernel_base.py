@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from svmkit import _validation as rules
-from svmkit._estimators.inputs import users_sparse
+from svmkit._estimators.inputs import dense_floats, make_read_only, users_sparse
 from svmkit._estimators.kernel_model import KernelModel
 from svmkit._gram.base import Gram
 from svmkit._gram.layout import Layout
@@ -23,6 +23,8 @@ from svmkit._training.progress import Progress
 from svmkit._training.runner import Runner
 from svmkit._training.trained import Trained
 from svmkit._typing import Floats, Indices, Matrix
+
+_SUMMED_IN_COEF = "dual_coef_", "support_vectors_", "n_support_"
 
 
 class Shared(NamedTuple):
@@ -54,11 +56,28 @@ class KernelEstimator(KernelModel):
     @property
     def coef_(self) -> Matrix:
         """Each machine's weight for each feature; only with the linear kernel. Read-only."""
-        if getattr(self, "_coef", None) is None:
+        if getattr(self, "_kernel", {}).get("name") != "linear":
             raise AttributeError("coef_ is only available after a fit with the linear kernel")
-        coef = self._coef.copy() if sparse.issparse(self._coef) else self._coef.view()
+        coef = self._expansion().linear_weights(None) if self._coef is None else self._coef
+        coef = users_sparse(coef.copy()) if sparse.issparse(coef) else coef.view()
         (coef.data if sparse.issparse(coef) else coef).flags.writeable = False
         return coef
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _SUMMED_IN_COEF and "_coef" in self.__dict__:
+            self.__dict__["_coef"] = None
+        super().__setattr__(name, value)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._keep_coef(state.get("_coef"))
+
+    def _keep_coef(self, coef: Matrix) -> None:
+        """Predict from these weights from now on. What they sum may be replaced, but not edited."""
+        if coef is not None:
+            self._coef = coef
+            for name in _SUMMED_IN_COEF:
+                make_read_only(getattr(self, name))
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Warning | None:
         for name in ("_label_order", "laplace_scale_", "prob_density_marks_"):
@@ -86,17 +105,18 @@ class KernelEstimator(KernelModel):
         if shared:
             self._kernel = stored(shared.kernel)
             settings = settings._replace(reports_gap=False, keeps_lines=shared.keeps_lines)
-            return Runner(shared.gram, settings, progress, weights, path=shared.path)
+            return Runner(shared.gram, settings, progress, weights, counts, path=shared.path)
         gram = self._training_gram(X, counts * (weights > 0), form.is_balanced, progress)
-        return Runner(gram, settings, progress, weights, guess=self._guess(len(weights)))
+        return Runner(gram, settings, progress, weights, counts, guess=self._guess(len(weights)))
 
     def _guess(self, n_rows: int) -> Floats | None:
         """Return the last fit's coefficients by row, if they are wanted."""
         if not (self.warm_start and self.__sklearn_is_fitted__()):
             return None
-        coef: Matrix = self.dual_coef_
-        guess, kept = np.zeros((coef.shape[0], n_rows)), self.support_ < n_rows
-        guess[:, self.support_[kept]] = (coef.toarray() if sparse.issparse(coef) else coef)[:, kept]
+        coef, support = dense_floats(self.dual_coef_, "dual_coef_"), np.asarray(self.support_)
+        self._require_agreement(coef.shape[1:] == support.shape and np.isfinite(coef).all())
+        guess, kept = np.zeros((len(coef), n_rows)), support < n_rows
+        guess[:, support[kept]] = coef[:, kept]
         return guess
 
     def _publish(
@@ -118,10 +138,10 @@ class KernelEstimator(KernelModel):
         self._coef: Matrix = None
         if self._objects is None and self.kernel != "precomputed":
             self.support_vectors_ = self._copy_of_rows(X, support)
-            if self._kernel["name"] == "linear":
-                self._publish_linear_weights(X, runner.gram.layout, trained)
             if sparse.issparse(X):
                 self.dual_coef_ = users_sparse(coef)
+            if self._kernel["name"] == "linear":
+                self._publish_linear_weights(X, runner.gram.layout, trained)
         runner.progress.say(
             f"done: gap {trained.gap.max():.2e}, {trained.steps.sum():,} steps, "
             f"{len(support):,} support vectors"
@@ -131,17 +151,17 @@ class KernelEstimator(KernelModel):
     def _publish_linear_weights(self, X: Matrix, layout: Layout | None, trained: Trained) -> None:
         assert layout is not None
         model, centre = self._expansion(), layout.centre
-        centre = None if centre is None else layout.widened(centre)
+        vectors = layout.narrowed(model.vectors)
         if sparse.issparse(X) and not layout.from_sparse:
-            model = replace(model, vectors=model.vectors.toarray())
-        weights = model.linear_weights(centre)
+            vectors = vectors.toarray()
+        weights = replace(model, vectors=vectors).linear_weights(centre)
         if trained.weights:
             weights = weights.tolil() if sparse.issparse(weights) else weights
             for machine, own in trained.weights.items():
-                weights[machine] = layout.widened(own)
+                weights[machine] = own
         if centre is not None:
             self.intercept_ -= weights @ centre
-        self._coef = users_sparse(weights) if sparse.issparse(X) else weights
+        self._keep_coef(users_sparse(layout.widened(weights)) if sparse.issparse(X) else weights)
 
     def _class_bounds(self) -> Indices | None:
         """The `class_bounds` of the model's `Expansion`."""
@@ -149,16 +169,16 @@ class KernelEstimator(KernelModel):
 
     def _expansion(self) -> Expansion:
         kernel = self._fitted_kernel()
-        coef: Matrix = self.dual_coef_
         vectors: Any = self._objects if reads_objects(kernel) else self.support_vectors_
         if kernel == "precomputed":
-            vectors = self.support_.astype(np.intp)
-        coef = coef.toarray() if sparse.issparse(coef) else coef
-        return self._checked(
-            Expansion(kernel, vectors, coef, self.intercept_, self._class_bounds())
+            vectors = self.support_
+        return self._checked_expansion(
+            vectors, self.dual_coef_, self.intercept_, self._class_bounds()
         )
 
     def _predictor(self, X: Any, workers: Workers) -> Predictor:
-        if self._coef is not None:
-            return LinearPredictor(self._coef, self.intercept_, X, workers)
-        return super()._predictor(X, workers)
+        if self._coef is None:
+            return super()._predictor(X, workers)
+        intercept = np.array(self.intercept_, float, ndmin=1)
+        self._require_agreement(self._coef.shape == (*intercept.shape, X.shape[1]))
+        return LinearPredictor(self._coef, intercept, X, workers)

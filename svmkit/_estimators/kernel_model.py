@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import operator
 import warnings
 from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
@@ -13,7 +14,7 @@ from sklearn.utils import Tags, check_consistent_length, get_tags
 from sklearn.utils.validation import validate_data
 
 from svmkit import _validation as rules
-from svmkit._estimators.inputs import users_sparse
+from svmkit._estimators.inputs import arrays_of, dense_floats, make_read_only, users_sparse
 from svmkit._estimators.predicting import MarginEstimator
 from svmkit._gram import specs
 from svmkit._gram.base import Gram
@@ -30,7 +31,7 @@ from svmkit.kernels._algebra import Kernel as KernelObject
 from svmkit.kernels._algebra import Sample
 
 # Beside the estimators, so that a prediction changes nothing in them or in their pickles.
-_BASES: WeakKeyDictionary[KernelModel, Basis] = WeakKeyDictionary()
+_BASES: WeakKeyDictionary[KernelModel, tuple[Basis, tuple[Any, ...]]] = WeakKeyDictionary()
 
 
 class KernelModel(MarginEstimator):
@@ -125,10 +126,25 @@ class KernelModel(MarginEstimator):
     def _expansion(self) -> Expansion:
         raise NotImplementedError
 
-    def _checked(self, model: Expansion) -> Expansion:
-        """The compiled loops trust a model's sizes, and a loaded or edited one may break them."""
-        if not model.is_consistent(getattr(self, "n_features_in_", 0)):
-            raise ValueError(f"The fitted attributes of this {type(self).__name__} do not agree.")
+    def _checked_expansion(
+        self, vectors: Any, coef: Any, intercept: Any, class_bounds: Indices | None = None
+    ) -> Expansion:
+        """Return the model in these attributes, which the user may have assigned in any form."""
+        kernel = self._fitted_kernel()
+        if kernel == "precomputed":
+            vectors = np.asarray(vectors).astype(np.intp, casting="same_kind", copy=False)
+        elif not specs.reads_objects(kernel) and not self._has_basis(vectors):
+            vectors = rules.canonical(vectors, "The matrix of vectors")
+            if sparse.issparse(vectors):
+                vectors = vectors.astype(np.float64, copy=False)
+            else:
+                vectors = np.asarray(vectors, np.float64)
+            self._require_agreement(np.isfinite(arrays_of(vectors)[0]).all())
+        intercept = np.atleast_1d(np.asarray(intercept, np.float64))
+        model = Expansion(
+            kernel, vectors, dense_floats(coef, "dual_coef_"), intercept, class_bounds
+        )
+        self._require_agreement(model.is_consistent(getattr(self, "n_features_in_", 0)))
         return model
 
     def _new_rows(self, X: Any) -> Any:
@@ -146,10 +162,17 @@ class KernelModel(MarginEstimator):
         """Prepare the vectors on first use. From then on they may be replaced, but not edited."""
         if not model.size:
             return None
-        basis, vectors = _BASES.get(self), model.vectors
-        if basis is None or basis.vectors is not vectors or basis.kernel != model.kernel:
-            basis = _BASES[self] = Basis(model.kernel, vectors, model.size)
-            values = vectors.data if sparse.issparse(vectors) else vectors
-            if isinstance(values, np.ndarray):
-                values.flags.writeable = False
-        return basis
+        if not self._has_basis(model.vectors) or _BASES[self][0].kernel != model.kernel:
+            _BASES[self] = Basis(model.kernel, model.vectors, model.size), arrays_of(model.vectors)
+            make_read_only(model.vectors)
+        return _BASES[self][0]
+
+    def _has_basis(self, vectors: Any) -> bool:
+        """Whether these very vectors have been prepared, and cannot have changed since."""
+        basis, arrays = _BASES.get(self, (None, ()))
+        return (
+            basis is not None
+            and basis.vectors is vectors
+            and all(map(operator.is_, arrays, arrays_of(vectors)))
+            and not any(array.flags.writeable for array in arrays if isinstance(array, np.ndarray))
+        )

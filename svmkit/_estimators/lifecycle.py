@@ -35,6 +35,10 @@ _WHY_UNFINISHED = {
         "was fitted with a larger nu, because the classes overlap too much for nu={nu} to leave "
         "any margin. Raise nu, or use a more flexible kernel"
     ),
+    Status.NO_DIRECTION: (
+        "found no boundary (w = 0), because the samples surround the origin of this kernel's "
+        "feature space, so it flags nothing. Use kernel='rbf'"
+    ),
 }
 
 

@@ -148,6 +148,7 @@ class LinearSVC(LinearClassifier, ExactLinear):
         codes, weights, totals = self._encode_labels(y, self.class_weight, counts)
         k, rows = len(totals), np.flatnonzero(weights)
         self._present = totals > 0
+        limits.check_weights_fit(1, X.shape[1])
         limits.check_machines_fit(Scheme("ovr", self._present), len(y), 3 * X.shape[1], lines=0)
         owners = np.array([1]) if k == 2 else np.flatnonzero(self._present)
         codes, start = codes[rows], self._previous(1 if k == 2 else k)

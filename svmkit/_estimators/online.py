@@ -13,6 +13,7 @@ from svmkit._docs import with_shared_docs
 from svmkit._estimators.linear_base import LinearClassifier
 from svmkit._gram.design import Design
 from svmkit._monitor import Status
+from svmkit._training.limits import check_weights_fit
 from svmkit._training.linear import checked_design
 from svmkit._training.progress import Progress
 from svmkit._training.stream import Batch, Stream, shuffled
@@ -169,7 +170,7 @@ class OnlineSVC(LinearClassifier):
     def _fit_more(
         self, X: Any, y: Any, sample_weight: Any, progress: Progress, classes: Any, validation: Any
     ) -> Warning | None:
-        is_first = not self.__sklearn_is_fitted__()
+        is_first = not hasattr(self, "_stream")
         X, y = self._validate(X, y, order="C", reset=is_first)
         if is_first:
             if classes is None:
@@ -186,10 +187,25 @@ class OnlineSVC(LinearClassifier):
         elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
             raise ValueError(f"classes={classes!r} is not the same as on the first call.")
         counts = rules.checked_sample_weight(sample_weight, len(y))
+        if self.__sklearn_is_fitted__():
+            self._adopt_assigned_weights()
         return self._learn(X, self._codes(y), counts, validation, 1, progress)
+
+    def _adopt_assigned_weights(self) -> None:
+        """Go on from `coef_` and `intercept_`, if they are not those that the last pass left."""
+        weights = np.column_stack([self._dense_coef(), self._weights()[1]])
+        average = self._stream["average"]
+        self._require_agreement(
+            weights.shape == average.shape
+            and len(self.classes_) == len(self._present)
+            and np.isfinite(weights).all()
+        )
+        if not np.array_equal(weights, average):
+            self._stream = self._stream | {"current": weights, "average": weights.copy()}
 
     def _begin(self) -> None:
         k = len(self.classes_)
+        check_weights_fit(1 if k == 2 else k, self.n_features_in_)
         self._stream: dict[str, Any] = vars(Stream.empty(1 if k == 2 else k, self.n_features_in_))
         self._present, self.n_iter_ = np.zeros(k, bool), 0
         self._seed = int(check_random_state(self.random_state).randint(2**31))

@@ -22,6 +22,11 @@ class MarginEstimator(Estimator):
     def _predictor(self, X: Any, workers: Workers) -> Predictor:
         raise NotImplementedError
 
+    def _require_agreement(self, agrees: bool | np.bool_) -> None:
+        """The compiled loops trust a model's sizes, and a loaded or edited one may break them."""
+        if not agrees:
+            raise ValueError(f"The fitted attributes of this {type(self).__name__} do not agree.")
+
     def _evaluate(self, X: Any, reduce: Callable[[Floats], np.ndarray]) -> np.ndarray:
         """Return `reduce` of the margins of checked rows, with the rows first."""
         with Workers(self.n_jobs) as workers:

@@ -81,8 +81,7 @@ class RelevanceMachine(KernelModel):
         return self._convergence_warning(statuses, f"{len(self.relevance_)} relevance vectors")
 
     def _expansion(self) -> Expansion:
-        kernel, vectors = self._fitted_kernel(), self.relevance_vectors_
-        return self._checked(Expansion(kernel, vectors, self.dual_coef_, self.intercept_))
+        return self._checked_expansion(self.relevance_vectors_, self.dual_coef_, self.intercept_)
 
 
 @with_shared_docs

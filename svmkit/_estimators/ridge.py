@@ -16,6 +16,7 @@ from sklearn.utils import check_random_state
 
 from svmkit import _validation as rules
 from svmkit._docs import with_shared_docs
+from svmkit._estimators.inputs import dense_floats
 from svmkit._estimators.kernel_model import KernelModel
 from svmkit._gram.binding import training_gram
 from svmkit._gram.mapped import MappedFeatures
@@ -183,9 +184,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelModel):
         return None
 
     def _expansion(self) -> Expansion:
-        coef = np.atleast_2d(self.dual_coef_.T)
-        model = Expansion(self._fitted_kernel(), self.X_fit_, coef, np.zeros(len(coef)))
-        return self._checked(model)
+        coef = np.atleast_2d(dense_floats(self.dual_coef_, "dual_coef_").T)
+        return self._checked_expansion(self.X_fit_, coef, np.zeros(len(coef)))
 
     def predict(self, X: Any) -> Floats:
         """Return the predicted targets of each row.
@@ -201,4 +201,4 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelModel):
             The predictions, shaped as y was.
         """
         predictions = self._evaluate(self._new_rows(X), lambda margins: margins)
-        return predictions.reshape(len(predictions), *self.dual_coef_.shape[1:])
+        return predictions.reshape(len(predictions), *np.shape(self.dual_coef_)[1:])

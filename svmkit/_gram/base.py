@@ -13,6 +13,8 @@ from svmkit._gram.rows import RowSet
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Reals
 
+#: Leaves room to square a kernel value and to sum many of them.
+LARGEST_VALUE = 1e140
 _BLOCK_EDGE = 256
 _PARALLEL_FROM_CYCLES = 4e6
 
@@ -38,8 +40,6 @@ class Gram(ABC):
     layout: Layout | None = None
     #: For the linear kernel, the rows whose inner products it is.
     features: RowSet | None = None
-    #: The least size of a square block at which extra calls cost less than mirroring saves.
-    mirrors_from = 256
 
     def __init__(self, workers: Workers) -> None:
         self.workers = workers
@@ -66,12 +66,16 @@ class Gram(ABC):
         self.fill(targets, sources, out, np.arange(len(sources)))
         return out
 
+    def symmetric_block(self, targets: Indices, sources: Indices, single: bool) -> Reals:
+        """Return a `block` of a square matrix that is to stand for its mirror image too."""
+        return self.block(targets, sources, single)
+
     def square(self, rows: Indices, single: bool) -> Reals:
         """Return K[rows, rows], mirroring most of one triangle instead of computing it."""
         out = np.empty((len(rows), len(rows)), np.float32 if single else np.float64)
         edge = math.ceil(len(rows) / max(2, len(rows) // _BLOCK_EDGE))
         edge = 2 * _BLOCK_EDGE if len(rows) > 16 * _BLOCK_EDGE else edge
-        if len(rows) < self.mirrors_from:
+        if len(rows) < _BLOCK_EDGE:
             edge = len(rows)
 
         def fill_band(first: int) -> None:

@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from svmkit._gram.base import Gram
+from svmkit._gram.base import LARGEST_VALUE, Gram
 from svmkit._gram.blend import BlendGram
 from svmkit._gram.layout import Layout, densified_if_cheap
 from svmkit._gram.specs import Blend, Kernel, Term
+from svmkit._gram.stored import survey_symmetry
 from svmkit._gram.supplied import CallableGram, StoredGram
 from svmkit._gram.tiled import TiledGram
 from svmkit._gram.vector import VectorGram, VectorKernel
 from svmkit._threads import Workers
 from svmkit._typing import Indices, Reals
 
-# Leaves room to square a kernel value and to sum many of them.
-_LARGEST_VALUE = 1e140
+_ASYMMETRY = 1e-12  # of the diagonal's size: up to here it is float64's rounding
+_SURVEYED_ROWS = 256  # of a precomputed matrix, between two looks at Ctrl-C
 
 
 class _Prepared:
@@ -60,7 +61,7 @@ def training_gram(kernel: Kernel, X: Any, rows: Indices, workers: Workers, balan
     if callable(kernel):
         return CallableGram(kernel, X, X, workers)
     if isinstance(kernel, str):
-        return StoredGram(workers, _symmetric(X, rows))
+        return StoredGram(workers, _symmetric(X, rows, workers))
     prepared = _Prepared(kernel, X, rows, balanced and isinstance(kernel, VectorKernel))
     gram = prepared.against(None, workers)
     _check_range(gram, rows)
@@ -72,23 +73,34 @@ def _check_range(gram: TiledGram, rows: Indices) -> None:
     for part in gram.parts if isinstance(gram, BlendGram) else ():
         _check_range(part, rows)
     is_finite = not isinstance(gram, VectorGram) or gram.sizes[rows].max() < 1e300
-    if not (is_finite and gram.magnitude(rows).max() < _LARGEST_VALUE):
+    if not (is_finite and gram.magnitude(rows).max() < LARGEST_VALUE):
         raise ValueError(
             f"The {name} kernel overflows float64 on this data. Scale the features"
             + (", or lower degree or gamma." if name == "poly" else ".")
         )
 
 
-def _symmetric(matrix: Reals, rows: Indices) -> Reals:
+def _symmetric(matrix: Reals, rows: Indices, workers: Workers) -> Reals:
     """The objective sees only the symmetric part of a similarity matrix, so solve for that."""
-    sample = rows[:: len(rows) // 128 + 1]
-    block = matrix[np.ix_(sample, sample)]
-    if np.abs(block).max() > _LARGEST_VALUE:
+    roots = np.sqrt(np.abs(matrix[rows, rows], dtype=float))
+
+    def survey(first: int) -> tuple[float, bool]:
+        stop = min(first + _SURVEYED_ROWS, len(rows))
+        return survey_symmetry(matrix, rows, roots, _ASYMMETRY, first, stop)
+
+    at_once = None if len(rows) > 4 * _SURVEYED_ROWS else 1
+    surveys = workers.map(survey, range(0, len(rows), _SURVEYED_ROWS), at_once)
+    if max(largest for largest, _ in surveys) > LARGEST_VALUE:
         raise ValueError("The kernel matrix overflows float64 when squared. Scale it down.")
-    if np.abs(block - block.T).max() <= 1e-12 * np.abs(block).max():
+    if all(is_symmetric for _, is_symmetric in surveys):
         return matrix
-    symmetric = matrix + matrix.T
-    symmetric /= 2
+    symmetric = np.empty_like(matrix)
+
+    def average(first: int) -> None:
+        band = slice(first, first + _SURVEYED_ROWS)
+        symmetric[band] = matrix[band] / 2 + matrix[:, band].T / 2
+
+    workers.map(average, range(0, len(matrix), _SURVEYED_ROWS), at_once)
     return symmetric
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from svmkit._gram.rows import RowSet, compress
+from svmkit._sampling import scattered
 from svmkit._typing import Floats, Indices, Matrix
 
 _SMALL_ENTRIES = 1 << 17
@@ -13,7 +14,7 @@ _SAMPLE_ROWS = 63
 # Dense rows that are mostly one value per column (one-hot codes, counts) multiply faster sparse.
 _SPARSE_BELOW, _SPARSE_FROM_ROWS, _SPARSE_FROM_FEATURES = 0.3, 1000, 24
 # Past this, a table with a place for every feature no longer stays in cache.
-_MANY_FEATURES = 1 << 18
+MANY_FEATURES = 1 << 18
 
 
 def densified_if_cheap(X: Matrix) -> Matrix:
@@ -28,7 +29,8 @@ def variance(X: Matrix, rows: Indices, weights: Floats) -> float:
     share = weights / (weights.sum() * X.shape[1])
     if sparse.issparse(X):
         mean = share @ np.ravel(X.astype(np.float64, copy=False).sum(axis=1))[rows]
-        return float(share @ sparse_rows(X).squared_norms[rows] - mean * mean)
+        squares = sparse.csr_array((np.square(X.data, dtype=float), X.indices, X.indptr), X.shape)
+        return float(share @ squares.sum(axis=1)[rows] - mean * mean)
     first = float(X[rows[0], 0])
     mean = share @ np.einsum("ij->i", X, dtype=np.float64)[rows]
     spread = float(share @ RowSet.dense(X, np.full(X.shape[1], mean)).squared_norms[rows])
@@ -53,7 +55,7 @@ class Layout:
         self.from_sparse = sparse.issparse(X)
         if self.from_sparse:
             self.is_sparse, self.per_row = True, X.nnz / X.shape[0]
-            if self.n_features > _MANY_FEATURES:
+            if self.n_features > MANY_FEATURES:
                 self.columns = np.unique(X.indices)
                 self.n_features = len(self.columns) + 1
                 sample = self._renumbered(sample)
@@ -77,13 +79,17 @@ class Layout:
             self.centre = np.zeros(self.n_features)
             self.centre[columns[pays]] = medians[pays]
 
-    def widened(self, vector: Floats) -> Floats:
-        """Return a vector of this layout with a place for each of the caller's features."""
+    def widened(self, weights: Matrix) -> Matrix:
+        """Return rows of this layout with a place for each of the caller's features."""
         if self.columns is None:
-            return vector
-        wide = np.zeros(self._given_features)
-        wide[self.columns] = vector[:-1]
-        return wide
+            return weights
+        weights = sparse.csr_array(weights)[:, :-1]
+        parts = weights.data, self.columns[weights.indices], weights.indptr
+        return sparse.csr_array(parts, (weights.shape[0], self._given_features))
+
+    def narrowed(self, X: Matrix) -> Matrix:
+        """Return rows that have no other features than this layout's in its columns."""
+        return X if self.columns is None else self._renumbered(X)
 
     def hold(self, X: Matrix) -> RowSet:
         """Return the rows of X in this layout."""
@@ -106,19 +112,25 @@ class Layout:
     def _renumbered(self, X: Matrix) -> Matrix:
         """Keep the known columns. The others count only through their norm, in one last column."""
         assert self.columns is not None
-        place = self.columns.searchsorted(X.indices)
-        known = np.append(self.columns, -1)[place] == X.indices
+        others = np.append(self.columns, [-1])[self.columns.searchsorted(X.indices)] != X.indices
         owner = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
-        sizes = np.abs(X.data[~known].astype(float)) ** self._power
-        rest = np.bincount(owner[~known], sizes, X.shape[0]) ** (1 / self._power)
-        kept = (X.data[known], (owner[known], place[known]))
-        matrix = sparse.csr_array(kept, shape=(X.shape[0], len(self.columns)))
-        return sparse.hstack([matrix, sparse.csr_array(rest[:, None])], format="csr")
+        sizes = np.abs(X.data[others].astype(float)) ** self._power
+        rest = np.bincount(owner[others], sizes, X.shape[0]) ** (1 / self._power)
+        parts = only_columns(X, self.columns), sparse.csr_array(rest[:, None])
+        return sparse.hstack(parts, format="csr")
+
+
+def only_columns(X: Matrix, columns: Indices) -> Matrix:
+    """Return X[:, columns] for CSR and ascending columns, in memory that ignores X's width."""
+    place = columns.searchsorted(X.indices)
+    is_kept = np.append(columns, [-1])[place] == X.indices
+    indptr = np.append(0, is_kept.cumsum())[X.indptr]
+    return sparse.csr_array((X.data[is_kept], place[is_kept], indptr), (X.shape[0], len(columns)))
 
 
 def sample_rows(X: Matrix, rows: Indices) -> Matrix:
     count = min(_SAMPLE_ROWS, max(3, len(rows) // 16))
-    return X[rows[np.arange(count) * len(rows) // count]]
+    return X[rows[scattered(len(rows), count)]]
 
 
 def column_medians(sample: Matrix) -> Floats:
@@ -129,7 +141,17 @@ def column_medians(sample: Matrix) -> Floats:
     return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
 
 
+def check_width(n_features: int) -> None:
+    """Raise unless the compiled loops' 32-bit indices reach every feature."""
+    if n_features >= 2**31:
+        raise ValueError(
+            f"X has {n_features:,} features, and a linear model takes at most {2**31 - 1:,}. Drop "
+            "the empty columns, or hash into fewer."
+        )
+
+
 def sparse_rows(X: Matrix) -> RowSet:
+    check_width(X.shape[1])
     return RowSet.sparse(
         np.ascontiguousarray(X.data, np.float64),
         np.ascontiguousarray(X.indices, np.int32),

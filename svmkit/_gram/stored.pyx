@@ -1,6 +1,7 @@
 """Reads kernel values that are already in memory."""
 
 from cpython.pyport cimport PY_SSIZE_T_MAX
+from libc.math cimport fabs
 from scipy.linalg.cython_blas cimport ddot
 
 from svmkit._gram.panel cimport loops_for
@@ -118,6 +119,30 @@ cdef class Stored:
                 loops.add_scaled(
                     &out[0], whole.start + lines[j] * whole.line_stride, coef[j], out.shape[0]
                 )
+
+
+def survey_symmetry(
+    const real[:, :] matrix, const Py_ssize_t[::1] rows, const double[::1] roots, double tolerance,
+    Py_ssize_t start, Py_ssize_t stop,
+):
+    """Compare K = matrix[rows][:, rows] with its transpose, in K[start:stop, start:].
+
+    Return the largest size met, and whether all agree to tolerance * roots[i] * roots[j].
+    """
+    cdef Py_ssize_t i, j, first = start, last
+    cdef double above, below, largest = 0
+    cdef bint differs = False
+    with nogil:
+        while first < rows.shape[0]:
+            last = min(first + 32, rows.shape[0])  # so that the transposed reads stay in cache
+            for i in range(start, stop):
+                for j in range(first, last):
+                    above = matrix[rows[i], rows[j]]
+                    below = matrix[rows[j], rows[i]]
+                    largest = max(largest, max(fabs(above), fabs(below)))
+                    differs |= fabs(above - below) > tolerance * roots[i] * roots[j]
+            first = last
+    return largest, not differs
 
 
 cdef void pick(

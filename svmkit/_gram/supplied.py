@@ -8,14 +8,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svmkit._gram.base import Gram
+from svmkit._gram.base import LARGEST_VALUE, Gram
 from svmkit._gram.lines import GatheredLines, Lines
 from svmkit._gram.stored import Stored
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Reals
+from svmkit._validation import canonical
 
 _DIAGONAL_BATCH = 16
 _VALUES_PER_CALL = 1 << 18
+_ASYMMETRY = 1e-4  # of both samples' largest values: a function may well compute in float32
+_CHECKED_ROWS = 256  # at a time, so that checking a matrix needs no copy of it
 
 
 def take(objects: Any, rows: Indices | slice) -> Any:
@@ -96,7 +99,6 @@ class CallableGram(Gram):
 
     cost = 100
     thread_safe = False
-    mirrors_from = 2
 
     def __init__(
         self, function: Callable[[Any, Any], Any], targets: Any, sources: Any, workers: Workers
@@ -117,14 +119,15 @@ class CallableGram(Gram):
                 shape = len(targets[part]), len(sources[batch])
                 out[lines[batch], part] = _checked(values, shape).T
 
+    def symmetric_block(self, targets: Indices, sources: Indices, single: bool) -> Reals:
+        block = self.block(targets, sources, single)
+        _check_symmetry(block, self.block(sources, targets, single).T)
+        return block
+
     def square(self, rows: Indices, single: bool) -> Reals:
-        block = super().square(rows, single)
-        corner = block[:64, :64]
-        if np.abs(corner - corner.T).max() > 1e-4 * np.abs(corner).max():
-            raise ValueError(
-                "The kernel function is not symmetric: kernel(a, b) differs from kernel(b, a). "
-                "Return the mean of the two."
-            )
+        """Nothing is mirrored unseen, so every value in use is the one that prediction gets."""
+        block = self.block(rows, rows, single)
+        _check_symmetry(block, block.T)
         return block
 
     def diagonal(self, rows: Indices) -> Floats:
@@ -142,8 +145,22 @@ class CallableGram(Gram):
         return CallableGram(exchanged, self.sources, self.targets, self.workers)
 
 
+def _check_symmetry(block: Reals, mirrored: Reals) -> None:
+    column_roots = np.sqrt(np.maximum(block.max(axis=0), -block.min(axis=0)))
+    for first in range(0, len(block), _CHECKED_ROWS):
+        band = slice(first, first + _CHECKED_ROWS)
+        roots = np.sqrt(np.abs(block[band]).max(axis=1))
+        if (
+            np.abs(block[band] - mirrored[band]) > np.outer(_ASYMMETRY * roots, column_roots)
+        ).any():
+            raise ValueError(
+                "The kernel function is not symmetric: kernel(a, b) differs from kernel(b, a). "
+                "Return the mean of the two."
+            )
+
+
 def _checked(values: Any, shape: tuple[int, int]) -> Floats:
-    matrix = np.asarray(values.toarray() if sparse.issparse(values) else values, dtype=np.float64)
+    matrix = np.asarray(canonical(values).toarray() if sparse.issparse(values) else values, float)
     if matrix.shape != shape:
         raise ValueError(
             f"The kernel function returned shape {matrix.shape} for {shape[0]} and {shape[1]} "
@@ -151,4 +168,6 @@ def _checked(values: Any, shape: tuple[int, int]) -> Floats:
         )
     if not np.isfinite(matrix).all():
         raise ValueError("The kernel function returned NaN or infinity.")
+    if max(matrix.max(), -matrix.min()) > LARGEST_VALUE:
+        raise ValueError("The kernel function's values overflow float64 when squared. Scale them.")
     return matrix

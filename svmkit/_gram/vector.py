@@ -28,6 +28,10 @@ _SHAPES = {
     "wave": Shape.WAVE,  # a Fourier feature, of a row and a frequency
 }
 
+# Arguments of tanh beyond this are nearly all on its flat ends, where rounding does not show. In
+# the few whose terms cancel it does, so such data is left to float64.
+_SATURATED = 1e3
+
 
 class VectorKernel(NamedTuple):
     """A kernel of vectors with its parameters resolved."""
@@ -66,8 +70,8 @@ class VectorKernel(NamedTuple):
         if self.name == "poly":
             with np.errstate(over="ignore"):
                 return (sizes + abs(self.coef0)) ** self.degree
-        if self.name == "sigmoid":  # large arguments of tanh are nearly all on its flat ends
-            return np.minimum(sizes + abs(self.coef0) + 1, 1e3)
+        if self.name == "sigmoid":
+            return np.minimum(sizes + abs(self.coef0) + 1, _SATURATED)
         return sizes if self.name == "linear" else np.ones_like(sizes)
 
 
@@ -106,7 +110,8 @@ class VectorGram(TiledGram):
             return all(np.count_nonzero(s > 2 * FAR_SINGLE) <= 0.03 * len(s) for s in self._sizes)
         if kernel.name in ("cosine", "tanimoto"):
             return all(((sizes > 1e-12) | (sizes == 0)).all() for sizes in self._sizes)
-        return all(1e-9 < kernel.magnitude(size) < 1e12 for size in largest)
+        limit = _SATURATED if kernel.name == "sigmoid" else 1e12
+        return all(1e-9 < kernel.magnitude(size) < limit for size in largest)
 
     def diagonal(self, rows: Indices) -> Floats:
         (name, _, degree, coef0), sizes = self.kernel, self.sizes[rows]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import uuid
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, pairwise
@@ -111,6 +112,13 @@ def _classifier_entries(
         raise refusal(model, _TARGET, reason)
     if len(labels) > 2 and model._break_ties and not machines.sigmoids.size:
         raise refusal(model, _TARGET, "it has break_ties=True, and LIBSVM takes the first class")
+    if machines.sigmoids.size and np.ptp(model._probability_weights()[model._present]):
+        warnings.warn(
+            "LIBSVM's format has no class weights. The probabilities stay the same, but the labels "
+            "of svm-predict -b 1 and load_libsvm_model are the most probable classes, unlike this "
+            "model's. Multiply their probabilities by class_weight_ to get its labels.",
+            stacklevel=3,
+        )
     order = label_order(model)
     order = order[model._present[order]]
     machines = machines.with_classes(order)

@@ -43,8 +43,9 @@ def from_sklearn(model: Any, X: Any = None, *, probability: bool = True) -> Any:
         What the SVM was fitted on. Only a callable kernel needs it, because scikit-learn does not
         publish its support vectors.
     probability : bool, default=True
-        Keep the model's probabilities, if it has them. ``predict`` then returns the most probable
-        class, where scikit-learn's counts votes. With ``False`` the labels are scikit-learn's.
+        Keep the model's probabilities, if it has them. ``predict`` then returns the class with
+        the largest probability times class weight, where scikit-learn's counts votes. With
+        ``False`` the labels are scikit-learn's.
 
     Returns
     -------
@@ -82,6 +83,8 @@ def from_sklearn(model: Any, X: Any = None, *, probability: bool = True) -> Any:
             ours.class_weight_ = _class_factors(ours.class_weight, ours.classes_)
         ours._format_version = FORMAT_VERSION
     _copy_attributes(model, ours, _COPIED)
+    if isinstance(ours, SVC):  # scikit-learn's NuSVC ignores its class weights
+        ours._decision_weights = ours.class_weight_.copy()
     return ours
 
 

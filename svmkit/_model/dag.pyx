@@ -1,6 +1,6 @@
 """Classifies by a decision DAG, evaluating only the machines on each row's path."""
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, NAN, fabs, isfinite
 from scipy.linalg.cython_blas cimport ddot, sdot
 
 import numpy as np
@@ -24,6 +24,7 @@ def walk(
 ):
     """Return each row's class, and the least |margin| / size of the machines on its path.
 
+    The latter is NaN if a margin on the path overflows.
     `kernel` is rows by vectors; `coef` and `bounds` are those of a pairwise `Expansion`.
     """
     labels, clearances = np.empty(kernel.shape[0], np.intp), np.full(kernel.shape[0], INFINITY)
@@ -42,7 +43,9 @@ def walk(
                     + dot(&kernel[row, 0] + b, &coef[first, 0] + b, bounds[last + 1] - b)
                     + intercept[pair]
                 )
-                if not fabs(margin) >= clearance[row] * sizes[pair]:  # NaN is kept
+                if not isfinite(margin):
+                    clearance[row] = NAN
+                elif fabs(margin) < clearance[row] * sizes[pair]:  # never true of a NaN
                     clearance[row] = fabs(margin) / sizes[pair]
                 if margin > 0:
                     last -= 1

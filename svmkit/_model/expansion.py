@@ -9,10 +9,12 @@ import numpy as np
 from scipy import sparse
 
 from svmkit._gram.base import Gram
+from svmkit._gram.layout import MANY_FEATURES, only_columns
 from svmkit._gram.specs import Kernel, reads_objects
 from svmkit._gram.supplied import count
 from svmkit._model import pairwise
 from svmkit._model.schemes import pair_index
+from svmkit._sampling import scattered
 from svmkit._typing import Floats, Indices, Matrix
 
 
@@ -44,8 +46,10 @@ class Expansion:
     def is_consistent(self, n_features: int) -> bool:
         """Whether the sizes of the arrays agree, with each other and with rows of this width."""
         vectors, bounds = self.vectors, self.class_bounds
+        if self.intercept.ndim != 1 or not getattr(vectors, "ndim", 1):
+            return False
         lines = len(self.intercept) if bounds is None else len(bounds) - 2
-        if self.coef.shape != (lines, count(vectors)):
+        if (not lines and bounds is None) or self.coef.shape != (lines, count(vectors)):
             return False
         if bounds is not None and not (
             bounds[-1] == count(vectors)
@@ -54,8 +58,8 @@ class Expansion:
         ):
             return False
         if self.kernel == "precomputed":
-            return bool(((vectors >= 0) & (vectors < n_features)).all())
-        return reads_objects(self.kernel) or vectors.shape[1] == n_features
+            return vectors.ndim == 1 and bool(((vectors >= 0) & (vectors < n_features)).all())
+        return reads_objects(self.kernel) or vectors.shape[1:] == (n_features,)
 
     def margins(self, gram: Gram, rows: Indices, vectors: Indices, single: bool) -> Floats:
         """Return each machine's margin for the targets `rows`, with `vectors` as the sources."""
@@ -81,12 +85,20 @@ class Expansion:
         if not sparse.issparse(self.vectors):
             # The centre is taken off in a copy only where it is large enough to cost digits.
             vectors = self.vectors
-            if centre is not None and centre @ centre > 1e4 * np.sum((vectors[:2] - centre) ** 2):
-                vectors = vectors - centre
+            if centre is not None and self.size:
+                spreads = np.sum((vectors[scattered(self.size, 3)] - centre) ** 2, axis=1)
+                vectors = vectors - centre if centre @ centre > 1e4 * spreads.min() else vectors
             if self.class_bounds is None:
                 return self.coef @ vectors
             return self._unpacked() @ vectors
-        return sparse.csr_array(self._unpacked() @ self.vectors)
+        if self.vectors.shape[1] <= MANY_FEATURES:
+            return sparse.csr_array(self._unpacked() @ self.vectors)
+        # A sparse product takes memory for every column, and hashed features have billions.
+        used = np.unique(self.vectors.indices)
+        weights = sparse.csr_array(self._unpacked() @ only_columns(self.vectors, used))
+        weights.sort_indices()
+        parts = weights.data, used[weights.indices], weights.indptr
+        return sparse.csr_array(parts, shape=(weights.shape[0], self.vectors.shape[1]))
 
     def _unpacked(self) -> Matrix:
         """The coefficients as a sparse matrix with one line per machine."""

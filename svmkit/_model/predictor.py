@@ -14,6 +14,7 @@ from sklearn.utils import assert_all_finite
 
 from svmkit._gram.base import Gram
 from svmkit._gram.binding import Basis
+from svmkit._gram.layout import MANY_FEATURES, only_columns
 from svmkit._gram.supplied import count, take
 from svmkit._model import dag
 from svmkit._model.expansion import Expansion
@@ -76,13 +77,18 @@ class LinearPredictor(Predictor):
         )
         if sparse.issparse(weights) and 8 * n_machines * n_features < _CHUNK_BYTES:
             weights = weights.toarray()
+        self.columns: Indices | None = None
+        if sparse.issparse(weights) and sparse.issparse(X) and n_features > MANY_FEATURES:
+            self.columns = np.unique(weights.indices)  # or the product would take memory for all
+            weights = only_columns(weights, self.columns)
         self.weights, self.intercept = weights.T, intercept
         if sparse.issparse(X) and not sparse.issparse(weights) and X.shape[0] > self.chunk_rows:
             self.weights = np.ascontiguousarray(weights.T)  # or each chunk would copy them
 
     def margins(self, chunk: Any) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
-            products = chunk @ self.weights
+            used = chunk if self.columns is None else only_columns(chunk, self.columns)
+            products = used @ self.weights
         dense = products.toarray() if sparse.issparse(products) else products
         if sparse.issparse(self.weights) or not np.isfinite(dense).all():
             assert_all_finite(chunk, input_name="X")
@@ -99,7 +105,7 @@ class KernelPredictor(Predictor):
         # Rows may be converted to the form of dense vectors.
         dense = isinstance(model.vectors, np.ndarray) and model.vectors.ndim == 2
         per_row = 32 * len(model.intercept) + (8 * model.vectors.shape[1] if dense else 0)
-        rows = min(max(_CHUNK_BYTES // per_row, 32), 8192)
+        rows = min(max(_CHUNK_BYTES // max(per_row, 1), 32), 8192)  # one class has no margins
         super().__init__(workers, rows, thread_safe=not callable(model.kernel))
         self.model, self.basis = model, basis
         self._sizes: Floats | None = None
@@ -123,7 +129,11 @@ class KernelPredictor(Predictor):
             if not single:
                 return scheme.labels(_finite(margins), break_ties), None
             slack = np.outer(self._error_sizes(gram), gram.noise_scale(rows))
-            return scheme.labels(margins, break_ties), scheme.is_sure(margins, slack, break_ties)
+            with np.errstate(invalid="ignore"):
+                is_sure = scheme.is_sure(margins, slack, break_ties)
+                return scheme.labels(margins, break_ties), is_sure & np.isfinite(margins).all(
+                    axis=0
+                )
 
         def label_chunk(chunk: Any) -> Indices:
             gram, rows = basis.against(chunk, self.workers), np.arange(count(chunk))

@@ -37,7 +37,9 @@ class Scheme:
 
     name: str
     present: Mask
-    tie_order: Indices | None = None  # tied votes go to the first of these; by default, ascending
+    #: The classes in a LIBSVM file's order. Tied votes go to the earlier class, and a margin of
+    #: zero to the later. By default they ascend, except that two classes descend.
+    tie_order: Indices | None = None
 
     @property
     def n_classes(self) -> int:
@@ -79,13 +81,31 @@ class Scheme:
 
     def labels(self, margins: Floats, break_ties: bool = False) -> Indices:
         if self.n_classes == 2:
-            return (margins[0] > 0).astype(np.intp)
+            return self._is_positive(margins)[0].astype(np.intp)
         if self.name == "dag":
             return self.walk(margins)
         if self.name == "ovo" and not break_ties:
-            votes, order = self._per_class(margins > 0, margins <= 0), self.tie_order
-            return votes.argmax(axis=0) if order is None else order[votes[order].argmax(axis=0)]
+            is_positive = self._is_positive(margins)
+            return self.best(self._per_class(is_positive, ~is_positive))
         return self.scores(margins).argmax(axis=0)
+
+    def best(self, merits: Floats) -> Indices:
+        """Return the class with the highest merit, given a line for each, or the first of those."""
+        order = self.tie_order
+        return merits.argmax(axis=0) if order is None else order[merits[order].argmax(axis=0)]
+
+    def zero_is_positive(self) -> Mask:
+        """Return the pairs of classes in which a margin of exactly zero counts as positive."""
+        if self.tie_order is None:
+            return np.zeros(self.n_machines, bool)
+        rank = self.tie_order.argsort()
+        first, last = pairs(self.n_classes)
+        return rank[last] > rank[first] if self.n_classes == 2 else rank[first] > rank[last]
+
+    def _is_positive(self, margins: Floats) -> Mask:
+        if self.tie_order is None:
+            return margins > 0
+        return np.where(self.zero_is_positive()[:, None], margins >= 0, margins > 0)
 
     def is_sure(self, margins: Floats, slack: Floats, break_ties: bool) -> Mask:
         """Return the rows whose label holds if each margin is off by up to its `slack`."""

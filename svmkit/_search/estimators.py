@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections.abc import Iterator
 from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -14,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_consistent_length, check_random_state, get_tags, indexable
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -25,15 +27,18 @@ from svmkit._estimators.kernel_base import KernelEstimator
 from svmkit._estimators.lifecycle import Estimator
 from svmkit._estimators.single_machine import SVR
 from svmkit._gram.supplied import as_collection
-from svmkit._search import grid
+from svmkit._search import grid, metadata
 from svmkit._search.evaluation import Evaluator
 from svmkit._search.grid import Axis
+from svmkit._search.metadata import Metadata
 from svmkit._search.scoring import FoldModel, FoldSVC, FoldSVR, make_score
 from svmkit._search.spread import SpreadEvaluator, is_on_cluster
 from svmkit._search.views import Fold, kernel_on, make_folds, preprocessed, with_params
 from svmkit._training.progress import Progress
 from svmkit._typing import Floats, Indices
 from svmkit.kernels import Kernel, Product, Scaled, Sum
+
+_REFIT_SHARE = 0.2  # of `max_time`
 
 
 def _grid_rule(rule: rules.Rule) -> rules.Rule:
@@ -74,7 +79,11 @@ class Search(Estimator):
     preprocessor: Any
     kernel: Any
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+    __metadata_request__fit: ClassVar = {"groups": False}  # the splitter asks for them
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **params: Any
+    ) -> Self:
         """Search the grid, and refit the best cell on all rows.
 
         Parameters
@@ -87,17 +96,30 @@ class Search(Estimator):
             Weights for the fits, the scores, and the preprocessor if it takes them.
         groups : array-like of shape (n_samples,), default=None
             For a splitter that keeps groups together.
+        **params : dict
+            Further metadata. With scikit-learn's metadata routing, each argument goes to those who
+            request it: the fits (``set_fit_request``), the scorer, the splitter, the preprocessor.
 
         Returns
         -------
         self : object
             The fitted estimator.
         """
-        self._run_fit(X, y, sample_weight, partial(self._fit, groups=groups))
+        self._run_fit(X, y, sample_weight, partial(self._fit, params=params | {"groups": groups}))
         return self
 
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return where metadata goes, for scikit-learn's routing.
+
+        Returns
+        -------
+        MetadataRouter
+            The routes to the fits, the scorer, the splitter and the preprocessor.
+        """
+        return metadata.router(self, super().get_metadata_routing())
+
     def _fit(
-        self, X: Any, y: Any, sample_weight: Any, progress: Progress, groups: Any = None
+        self, X: Any, y: Any, sample_weight: Any, progress: Progress, params: Any = None
     ) -> Warning | None:
         if self.kernel == "precomputed" and self.preprocessor is not None:
             raise ValueError("A precomputed kernel cannot have a preprocessor.")
@@ -105,9 +127,9 @@ class Search(Estimator):
         self.__dict__.pop("n_features_in_", None)
         X = self._validate(as_collection(X), skip_check_array=True)
         check_consistent_length(X, y)
-        weights = (
-            None if sample_weight is None else rules.checked_sample_weight(sample_weight, len(y))
-        )
+        given = metadata.for_fit(self, params | {"sample_weight": sample_weight}, len(y))
+        weights = given.sample_weight
+        spare = 0 if self.max_time in (None, math.inf) else _REFIT_SHARE * (self.max_time or 0)
         options = self._model_options()
         may_calibrate = options.get("probability") is True
         on_folds = options | {"verbose": False, "n_jobs": 1}
@@ -116,17 +138,25 @@ class Search(Estimator):
         )
         if self.preprocessor is None:
             new_model()._training_data(X, y, weights)  # so that bad data is named before bad folds
-        folds = make_folds(
-            new_model(), self.preprocessor, X, y, weights, self._splits(X, y, groups)
-        )
-        new_score = partial(make_score, self._final(), self.scoring, weights is not None)
+        folds, splits = [], self._splits(X, y, given.splitter)
+        for fold in make_folds(new_model(), self.preprocessor, X, y, given, splits):
+            folds.append(fold)
+            if is_late := progress.quiet(spare).is_overdue():
+                break
+        if not folds:
+            raise ValueError("cv must give at least one split.")
+        new_score = partial(make_score, self._final(), self.scoring)
         kind = SpreadEvaluator if is_on_cluster() else Evaluator
-        evaluator = kind(new_model, folds, new_score, may_calibrate, progress)
+        evaluator = kind(new_model, folds, new_score, may_calibrate, progress, spare)
+        evaluator.ran_out_of_time = is_late
         axes = self._axes(folds[0], y, weights)
         results = grid.search(axes, partial(evaluator, is_last=not any(a.ratio for a in axes)))
+        if not results.cells:  # there was no time for any, so the middle one is the best guess
+            middle = grid.Cell(*(axis.values[(len(axis.values) - 1) // 2] for axis in axes))
+            results.cells[middle] = np.full((3, len(folds)), np.nan)
+        elif results.mean(results.best()) == -math.inf:
+            raise evaluator.errors[0] if evaluator.errors else _nothing_scored(folds)
         best = results.best()
-        if evaluator.errors and results.mean(best) == -math.inf:
-            raise evaluator.errors[0]
         self.cv_results_, self.n_splits_ = results.table(), len(folds)
         self.best_index_, self.best_params_ = list(results.cells).index(best), best.params
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
@@ -136,7 +166,7 @@ class Search(Estimator):
         del folds, evaluator  # and with them the kernel matrices
         if not math.isinf(progress.seconds_left):
             options["max_time"] = max(progress.seconds_left, 1e-3)
-        self._refit(with_params(self._final(**options), best.params), X, y, weights)
+        self._refit(with_params(self._final(**options), best.params), X, y, given)
         return trouble
 
     def _model_options(self) -> dict[str, Any]:
@@ -148,21 +178,23 @@ class Search(Estimator):
             options["random_state"] = check_random_state(seed).randint(2**31)
         return options
 
-    def _splits(self, X: Any, y: np.ndarray, groups: Any) -> list[tuple[Indices, Indices]]:
+    def _splits(
+        self, X: Any, y: np.ndarray, params: dict[str, Any]
+    ) -> Iterator[tuple[Indices, Indices]]:
         cv, most = self.cv, len(y)
         if is_classifier(self):
             check_classification_targets(y)
             most = np.unique(y, return_counts=True)[1].max()
         if isinstance(cv, Integral) and 2 <= most < int(cv):
             warnings.warn(
-                f"There are too few rows for {cv} folds, so {most} are used.", stacklevel=6
+                f"There are too few rows for {cv} folds, so {most} are used.", stacklevel=7
             )
             cv = int(most)
         splitter, rows = check_cv(cv, y, classifier=is_classifier(self)), np.arange(len(y))
-        splits = [(rows[a], rows[b]) for a, b in splitter.split(*indexable(X, y, groups))]
-        if not splits or not all(len(train) and len(test) for train, test in splits):
-            raise ValueError("cv must give at least one split, each with training and test rows.")
-        return splits
+        for train, test in splitter.split(*indexable(X, y), **params):
+            if not (len(rows[train]) and len(rows[test])):
+                raise ValueError("cv must give splits that have both training and test rows.")
+            yield rows[train], rows[test]
 
     def _axes(self, fold: Fold, y: np.ndarray, weights: Floats | None) -> list[Axis]:
         """Return the axes of C, epsilon and gamma."""
@@ -183,13 +215,13 @@ class Search(Estimator):
     def _cost_axes(self, y: np.ndarray, weights: Floats | None) -> tuple[Axis, Axis]:
         return _axis(self.Cs, 1, 10, -1, 2), Axis([None])
 
-    def _refit(self, model: KernelEstimator, X: Any, y: np.ndarray, weights: Floats | None) -> None:
+    def _refit(self, model: KernelEstimator, X: Any, y: np.ndarray, given: Metadata) -> None:
         self.best_estimator_: Any = model
         if self.preprocessor is not None:
-            fitted, X = preprocessed(self.preprocessor, X, y, weights)
+            fitted, X = preprocessed(self.preprocessor, X, y, given.preprocessor)
             name = type(model).__name__.lower()
             self.best_estimator_ = Pipeline([("preprocessor", fitted), (name, model)])
-        self.n_iter_ = model.fit(X, y, weights).n_iter_
+        self.n_iter_ = model.fit(X, y, given.sample_weight).n_iter_
 
     def _best(self) -> Any:
         check_is_fitted(self)
@@ -210,7 +242,7 @@ class Search(Estimator):
         """
         return self._best().predict(X)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
         """Return the final model's score, by ``scoring``.
 
         Parameters
@@ -221,14 +253,16 @@ class Search(Estimator):
             Their labels or targets.
         sample_weight : array-like of shape (n_samples,), default=None
             Their weights.
+        **params : dict
+            With scikit-learn's metadata routing, further metadata for the scorer.
 
         Returns
         -------
         float
             The score.
         """
-        score = make_score(self._final(), self.scoring, sample_weight is not None)
-        return score(self._best(), X, y, sample_weight)
+        params = metadata.for_score(self, params | {"sample_weight": sample_weight})
+        return make_score(self._final(), self.scoring)(self._best(), X, y, params)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -240,6 +274,15 @@ class Search(Estimator):
         return tags
 
 
+def _nothing_scored(folds: list[Fold]) -> ValueError:
+    fewest = min(len(fold.test) for fold in folds)
+    return ValueError(
+        "No cell can be chosen, because the scorer returned NaN or -inf for each of them on at "
+        f"least one fold. The smallest fold holds out {fewest} of the rows. R^2 needs two, and "
+        "ROC AUC needs both classes. Use fewer folds, or another scoring."
+    )
+
+
 def _trouble(evaluator: Evaluator) -> Warning | None:
     """Warn of failed fits at once, and return the warning about those that did not finish."""
     if errors := evaluator.errors:
@@ -248,7 +291,7 @@ def _trouble(evaluator: Evaluator) -> Warning | None:
     if evaluator.ran_out_of_time:
         return ConvergenceWarning(
             "The search ran out of time (max_time), or a callback stopped it. cv_results_ has the "
-            "cells that it reached."
+            "cells that it finished. If there were none, it has the middle one, unscored."
         )
     if unfinished := evaluator.warnings:
         return ConvergenceWarning(f"{len(unfinished)} fits warned. The first: {unfinished[0]}")

@@ -6,7 +6,6 @@ Paths run side by side in waves, each wave as large as its kernel matrices allow
 
 from __future__ import annotations
 
-import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -24,10 +23,10 @@ from svmkit._search.grid import Cell
 from svmkit._search.scoring import FoldModel, Score, find_margins
 from svmkit._search.views import Fold, Matrices, View, kernel_on, with_params
 from svmkit._solver.solver import working_bytes
+from svmkit._threads import OutOfTime, abandoned_when
 from svmkit._training.progress import Progress
 from svmkit._typing import Floats
 
-_REFIT_SHARE = 0.2  # of `max_time`
 _PATH_BYTES, _ROW_CACHES = 512 << 20, 4
 _PARALLEL_FROM_ROWS, _LINES_UP_TO_ROWS = 300, 4000
 
@@ -60,6 +59,7 @@ class Evaluator:
         new_score: Callable[[], Score],
         may_calibrate: bool,
         progress: Progress,
+        spare_seconds: float,
     ) -> None:
         self.new_model, self.folds, self.new_score = new_model, folds, new_score
         self.score = new_score()
@@ -68,13 +68,12 @@ class Evaluator:
         self.warnings: list[Warning] = []
         self.ran_out_of_time = False
         self._model = new_model()
-        self._spare = (
-            0 if math.isinf(progress.seconds_left) else _REFIT_SHARE * progress.seconds_left
-        )
+        self._spare = spare_seconds
         self._held_out = [take(fold.view.X, fold.test) for fold in folds]
         self._matrices: Matrices | None = None
         self._share_left = 1.0
-        self._keeps_lines = not self._spare and len(folds[0].counts) <= _LINES_UP_TO_ROWS
+        self._is_timed = progress.seconds_left < np.inf
+        self._keeps_lines = not self._is_timed and len(folds[0].counts) <= _LINES_UP_TO_ROWS
 
     def __call__(self, cells: list[Cell], is_last: bool = True) -> dict[Cell, Floats]:
         """Return, for the cells that there was time for, their scores and times by fold."""
@@ -82,16 +81,20 @@ class Evaluator:
         share = self._share_left * (1 if is_last else 0.7)
         self._share_left -= share
         self._fill(results, share)
-        return {cell: lines for cell, lines in results.items() if not np.isnan(lines[1]).any()}
+        return {cell: lines for cell, lines in results.items() if not np.isnan(lines[2]).any()}
 
     def _fill(self, results: dict[Cell, Floats], share: float) -> None:
         """Fill in the results of these cells, which are this share of the whole search."""
-        for wave in self._waves(list(results)):
-            # Whole paths keep their kernel lines. Against the clock it matters more that each cell
-            # is finished on all folds before the next.
-            steps = range(max(len(path.cells) for path in wave))
-            for part in [steps[i : i + 1] for i in steps] if self._spare else [steps]:
-                self._advance(wave, part, results, share)
+        try:
+            with abandoned_when(self.progress.quiet(self._spare).is_overdue):
+                for wave in self._waves(list(results)):
+                    # Whole paths keep their kernel lines. Against the clock it matters more that
+                    # each cell is finished on all folds before the next.
+                    steps = range(max(len(path.cells) for path in wave))
+                    for part in [steps[i : i + 1] for i in steps] if self._is_timed else [steps]:
+                        self._advance(wave, part, results, share)
+        except OutOfTime:
+            self.ran_out_of_time = True
 
     def _advance(
         self, paths: list[_Path], steps: range, results: dict[Cell, Floats], share: float
@@ -105,7 +108,9 @@ class Evaluator:
                 began = time.perf_counter()
                 if model := self._fitted(path, cell):
                     models[cell] = model
-                results[cell][1:, path.fold] = time.perf_counter() - began, 0
+                else:
+                    results[cell][2, path.fold] = 0
+                results[cell][1, path.fold] = time.perf_counter() - began
                 self.progress.advance(share / len(results) / len(self.folds), f"{cell.params}")
                 self.ran_out_of_time |= self.progress.seconds_left <= self._spare
             began = time.perf_counter()
@@ -127,7 +132,9 @@ class Evaluator:
         if not gram.thread_safe or n_rows < _PARALLEL_FROM_ROWS:
             at_once = 1
         # Large gammas take longest, so they go first unless time is short.
-        self.progress.workers.map(work, paths[:: 1 if self._spare else -1], at_once, hand_over=True)
+        self.progress.workers.map(
+            work, paths[:: 1 if self._is_timed else -1], at_once, hand_over=True
+        )
 
     def _waves(self, cells: list[Cell]) -> Iterator[list[_Path]]:
         if self.ran_out_of_time:
@@ -146,6 +153,7 @@ class Evaluator:
             if self.ran_out_of_time and family[0] != self._first_cell:
                 break
             for index, fold in enumerate(self.folds):
+                self.progress.workers.check()
                 path = _Path(index, family, kernel_on(fold, self.new_model(), family[0].gamma))
                 key = fold.view, path.kernel if isinstance(path.kernel, tuple) else None
                 if key not in grams:
@@ -179,13 +187,13 @@ class Evaluator:
 
     def _fit(self, model: FoldModel, path: _Path, solutions: dict[int, Any]) -> Warning | None:
         assert path.gram is not None
-        view, counts, _ = self.folds[path.fold]
+        view, counts, _, _ = self.folds[path.fold]
         shared = Shared(path.kernel, path.gram, solutions, self._keeps_lines)
         return model._fit_checked(view.X, view.y, counts, self.progress.quiet(self._spare), shared)
 
     def _score(self, model: FoldModel, path: _Path) -> float:
-        view, _, test = self.folds[path.fold]
-        arguments = model, model.held_out, view.y[test], view.weights[test]
+        view, _, test, params = self.folds[path.fold]
+        arguments = model, model.held_out, view.y[test], params
         try:
             return self.score(*arguments)
         except AttributeError:

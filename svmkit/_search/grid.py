@@ -89,6 +89,8 @@ def search(axes: list[Axis], evaluate: Callable[[list[Cell]], dict[Cell, Floats]
             results.cells |= evaluate(new)
 
     try_grid(axis.values for axis in axes)
+    if not results.cells:
+        return results
     for _ in range(_EXTENSIONS):
         best, near = results.best(), []
         for place, (name, axis) in enumerate(zip(Cell._fields, axes, strict=True)):

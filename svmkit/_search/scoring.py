@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.metrics import check_scoring
+from sklearn.pipeline import Pipeline
 
 from svmkit._estimators.classifiers import SVC
 from svmkit._estimators.kernel_base import KernelEstimator
@@ -16,14 +17,15 @@ from svmkit._estimators.single_machine import SVR
 from svmkit._gram.base import Gram
 from svmkit._model.expansion import Expansion
 from svmkit._model.predictor import Predictor
+from svmkit._search.metadata import is_routed
 from svmkit._solver.precision import SINGLE_ROUNDOFF
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices
 
 _MOST_MARGINS = 1 << 20
 
-#: Of a model, rows, their targets and their weights.
-Score: TypeAlias = Callable[[Any, Any, Any, Floats], float]
+#: Of a model, rows, their targets and the scorer's metadata.
+Score: TypeAlias = Callable[[Any, Any, Any, dict[str, Any]], float]
 
 
 class _KnownMargins(Predictor):
@@ -91,28 +93,31 @@ class FoldSVR(FoldModel, SVR):
     pass
 
 
-def make_score(estimator: Any, scoring: Any, is_weighted: bool) -> Score:
+def make_score(estimator: Any, scoring: Any) -> Score:
     scorer = check_scoring(estimator, scoring)
     lock = threading.Lock()  # a user's scorer need not be safe in threads
+    takes_weights = True
 
-    def score(model: Any, X: Any, y: Any, weights: Floats) -> float:
+    def score(model: Any, X: Any, y: Any, params: dict[str, Any]) -> float:
         if scoring is None and isinstance(model, FoldSVC):  # checks would double its time
-            return np.average(model.predict(X) == y, weights=weights)
+            return np.average(model.predict(X) == y, weights=params.get("sample_weight"))
         with lock:
-            return call(model, X, y, weights)
+            return call(model, X, y, params)
 
-    def call(model: Any, X: Any, y: Any, weights: Floats) -> float:
-        nonlocal is_weighted
-        if is_weighted:
+    def call(model: Any, X: Any, y: Any, params: dict[str, Any]) -> float:
+        nonlocal takes_weights
+        if scoring is None and isinstance(model, Pipeline):  # which would route them once more
+            model, X = model[-1], model[:-1].transform(X)
+        if params and takes_weights:
             try:
-                return scorer(model, X, y, sample_weight=weights)
+                return scorer(model, X, y, **params)
             except TypeError as error:
-                if "sample_weight" not in str(error):
+                if is_routed() or "sample_weight" not in str(error):
                     raise
                 warnings.warn(
                     "The scorer takes no sample_weight: scores are unweighted.", stacklevel=2
                 )
-                is_weighted = False
+                takes_weights = False
         return scorer(model, X, y)
 
     return score

@@ -8,6 +8,7 @@ from typing import Any
 
 import joblib
 import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
 
 from svmkit._search.evaluation import Evaluator, families
 from svmkit._search.grid import Cell
@@ -28,7 +29,7 @@ def _walk(cells: list[Cell], deadline: float, is_first: bool, *setting: Any) -> 
         return {}, [], [], True
     with Workers(None) as workers:
         progress = Progress(workers, "", max(seconds, 1e-3), False, lambda _: False)
-        own = Evaluator(*setting, progress)  # type: ignore[call-arg]
+        own = Evaluator(*setting, progress, 0)  # type: ignore[call-arg]
         return own(cells), own.errors, own.warnings, own.ran_out_of_time
 
 
@@ -43,7 +44,7 @@ class SpreadEvaluator(Evaluator):
         tasks = [(path, group) for path in paths for group in groups]
         deadline = time.time() + self.progress.seconds_left - self._spare
         calls = (
-            joblib.delayed(_walk)(
+            delayed(_walk)(
                 path,
                 deadline,
                 path is paths[0],
@@ -54,7 +55,7 @@ class SpreadEvaluator(Evaluator):
             )
             for path, group in tasks
         )
-        answers = joblib.Parallel(-1, batch_size=1, pre_dispatch="all")(calls)
+        answers = Parallel(-1, batch_size=1, pre_dispatch="all")(calls)
         for (path, group), (found, errors, warnings, is_late) in zip(tasks, answers, strict=True):
             for cell, lines in found.items():
                 results[cell][:, group] = lines

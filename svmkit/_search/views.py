@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
 
 from svmkit._estimators.kernel_base import KernelEstimator
 from svmkit._gram.base import Gram
@@ -19,6 +19,7 @@ from svmkit._gram.layout import densified_if_cheap
 from svmkit._gram.specs import Kernel
 from svmkit._gram.supplied import count, take
 from svmkit._gram.vector import VectorGram, VectorKernel
+from svmkit._search.metadata import Metadata, on_rows
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Reals
 
@@ -40,6 +41,7 @@ class Fold(NamedTuple):
     view: View
     counts: Floats  # each row's weight in training, which is zero if it is held out
     test: Indices
+    score_params: dict[str, Any]  # the scorer's metadata, for the held-out rows
 
 
 def with_params(model: KernelEstimator, params: dict[str, Any]) -> KernelEstimator:
@@ -58,12 +60,10 @@ def kernel_on(fold: Fold, model: KernelEstimator, gamma: Any) -> Kernel:
     return model._resolved_kernel(fold.view.X, fold.counts)
 
 
-def preprocessed(preprocessor: Any, X: Any, y: Any, weights: Floats | None) -> tuple[Any, Any]:
+def preprocessed(preprocessor: Any, X: Any, y: Any, params: dict[str, Any]) -> tuple[Any, Any]:
     """Return a fitted copy of the preprocessor, and its output for the same rows."""
     fitted = clone(preprocessor)
-    if weights is not None and has_fit_parameter(fitted, "sample_weight"):
-        return fitted, fitted.fit_transform(X, y, sample_weight=weights)
-    return fitted, fitted.fit_transform(X, y)
+    return fitted, fitted.fit_transform(X, y, **params)
 
 
 def _stacked(first: Any, second: Any) -> Any:
@@ -79,10 +79,11 @@ def make_folds(
     preprocessor: Any,
     X: Any,
     y: np.ndarray,
-    weights: Floats | None,
-    splits: list[tuple[Indices, Indices]],
-) -> list[Fold]:
-    """Check the data as `model` would, after any preprocessing, and return the folds."""
+    metadata: Metadata,
+    splits: Iterable[tuple[Indices, Indices]],
+) -> Iterator[Fold]:
+    """Check the data as `model` would, after any preprocessing, and yield the folds."""
+    weights = metadata.sample_weight
 
     def checked(X: Any, y: np.ndarray, weights: Floats | None) -> View:
         X, y, weights = model._training_data(X, y, weights)
@@ -93,20 +94,18 @@ def make_folds(
             vars(model).get("feature_names_in_"),
         )
 
-    def fold(view: View, train: Indices, test: Indices) -> Fold:
-        return Fold(view, view.weights * np.bincount(train, minlength=len(view.y)), test)
-
-    if preprocessor is None:
-        view = checked(X, y, weights)
-        return [fold(view, train, test) for train, test in splits]
-    folds = []
+    whole = checked(X, y, weights) if preprocessor is None else None
     for train, test in splits:
-        rows, shares = np.concatenate([train, test]), None if weights is None else weights[train]
-        fitted, seen = preprocessed(preprocessor, take(X, train), y[train], shares)
-        parts = seen, fitted.transform(take(X, test))
-        view = checked(_stacked(*parts), y[rows], None if weights is None else weights[rows])
-        folds.append(fold(view, np.arange(len(train)), np.arange(len(train), len(rows))))
-    return folds
+        score_params = on_rows(metadata.scorer, test, len(y))
+        view = whole
+        if view is None:
+            params = on_rows(metadata.preprocessor, train, len(y))
+            fitted, seen = preprocessed(preprocessor, take(X, train), y[train], params)
+            parts, rows = (seen, fitted.transform(take(X, test))), np.concatenate([train, test])
+            view = checked(_stacked(*parts), y[rows], None if weights is None else weights[rows])
+            train, test = np.arange(len(train)), np.arange(len(train), len(rows))
+        counts = view.weights * np.bincount(train, minlength=len(view.y))
+        yield Fold(view, counts, test, score_params)
 
 
 class Matrices:

@@ -9,6 +9,7 @@ from svmkit._solver.precision import DOUBLE_ROUNDOFF, SINGLE_ROUNDOFF, NeedsDoub
 
 _ATTEMPTS = 4
 _LEAST_UNIT = 1e4  # times the rounding floor: a unit below that is as good as zero
+_FIRST_AIM = 100  # times the least unit: the gap from which a degenerate problem can be recognised
 # Small problems get many more digits than `tol` for next to nothing. Those make weights equal
 # repeated rows, and leave no trace of the order of the rows.
 POLISH, POLISH_UP_TO = 1e-9, 256
@@ -19,6 +20,7 @@ def converge(descent: Descent) -> tuple[float, float]:
     ledger, tol = descent.ledger, descent.settings.tol
     variables, unit = ledger.variables, ledger.problem.unit
     goal = aim = tol if callable(unit) else tol * min(1, unit)
+    aim = max(aim, _FIRST_AIM * ledger.problem.least_unit)
     failures = 0
     if ledger.single and not callable(unit):
         # Going below the float32 noise is wasted: it has to be done again once that is removed.
@@ -44,9 +46,13 @@ def converge(descent: Descent) -> tuple[float, float]:
         reachable = max(0.9 * goal, floor / 4)
         if gap <= max(goal, reachable) or descent.stop:
             return gap if floor < 4 * goal else max(gap, floor / 4), goal
-        reachable = max(reachable, 1e-3 * gap)
-        if gap > 4 * (enough := ledger.problem.least_unit / 10) > 4 * reachable:
-            reachable = enough
+        # While the unit may turn out to be zero, each further digit is slow, and may be the last.
+        is_unclear = (
+            callable(unit) and unit(variables) < gap < _FIRST_AIM * ledger.problem.least_unit
+        )
+        reachable = max(reachable, (0.2 if is_unclear else 1e-3) * gap)
+        if gap > 4 * (first_aim := _FIRST_AIM * ledger.problem.least_unit):
+            reachable = max(reachable, first_aim)
         failures += reachable > aim / 2 or gap > 100 * aim
         aim = reachable
         if failures == _ATTEMPTS:

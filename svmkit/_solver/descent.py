@@ -75,6 +75,8 @@ class Descent:
         self.largest_whole, self.working_size = working_sizes(self.gram)
         self.steps = 0
         self.stop: Status | None = None
+        #: Whether it was cut short with true scores on a subsample, and NaN elsewhere.
+        self.has_some_scores = False
         self.final_goal = settings.tol
         unit = ledger.problem.unit
         self._leeway = (

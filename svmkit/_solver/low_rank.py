@@ -42,30 +42,6 @@ def most_rank(n_rows: int, cache_bytes: int) -> int:
     return min(_MOST_RANK, n_rows // 2, (cache_bytes + _SPARE_BYTES) // (8 * n_rows))
 
 
-def factorise(gram: Gram, rows: Indices, rank: int, box: float) -> RowSet | None:
-    """Return F by pivoted Cholesky, unless `rank` columns miss too much for coefficients `box`."""
-    residual = gram.diagonal(rows)
-    sizes = np.maximum(residual, np.median(np.abs(residual)) + 1e-300)
-    factor = np.zeros((len(rows), rank))
-    for column in range(rank):
-        missed = residual / sizes
-        pivot = int(missed.argmax())
-        is_hopeless = 4 * column > rank and missed[pivot] > 0.02
-        if is_hopeless or missed.min() < -1e-9:  # or the kernel is indefinite
-            return None
-        if missed[pivot] <= 1e-14:
-            return _row_set(factor[:, : max(column, 1)])
-        line = gram.block(rows, rows[pivot : pivot + 1], single=False)[0]
-        line -= factor[:, :column] @ factor[pivot, :column]
-        factor[:, column] = line / np.sqrt(residual[pivot])
-        residual -= factor[:, column] ** 2
-    return _row_set(factor) if residual.max() * box < 0.1 else None
-
-
-def _row_set(matrix: Floats) -> RowSet:
-    return RowSet.dense(np.ascontiguousarray(matrix), np.zeros(matrix.shape[1]))
-
-
 def _middle(target: Floats) -> float:
     """Return a level that a wild target does not move, and that is 0 for the labels -1 and 1."""
     low, high = target.min(), target.max()

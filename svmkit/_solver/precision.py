@@ -14,6 +14,7 @@ import numpy as np
 
 from svmkit._gram.base import Gram
 from svmkit._qp.variables import Variables
+from svmkit._sampling import scattered
 from svmkit._solver.problem import PrecisionLost, Problem
 from svmkit._typing import Floats, Indices
 
@@ -41,6 +42,13 @@ class Ledger:
             self.scale.max()
         )
         self.noise = np.zeros(variables.size)
+        # A target far beyond the others is either far from setting the gap, or needs coefficients
+        # so large that their rounding counts for more.
+        sizes = np.abs(problem.target)
+        reach = 0 if callable(problem.unit) else 100 * problem.unit
+        self._target_size = float(sizes.max())
+        if self._target_size > reach:
+            self._target_size = min(self._target_size, float(np.median(sizes)) + reach)
         self._walk = 0.0
         self._settled = variables.beta.copy()
 
@@ -68,10 +76,14 @@ class Ledger:
         elif not (noise := DOUBLE_ROUNDOFF * self.typical * size) < _USELESS * unit:
             raise PrecisionLost(np.abs(part.beta).max() * _WORKABLE * unit / noise)
 
+    def choose_precision(self, start: Floats, tol: float) -> None:
+        """Go to float64 if float32's rounding would spoil a start that is optimal to `tol`."""
+        self.single &= SINGLE_ROUNDOFF * self.typical * self.size_of(start, self.scale) < tol
+
     def floor(self) -> float:
         """Return the gap below which float64 scores are mostly rounding."""
         size = self.typical * self.size_of(self.variables.beta, self.scale)
-        return DOUBLE_ROUNDOFF * (size + 4 * float(np.abs(self.problem.target).max()))
+        return DOUBLE_ROUNDOFF * (size + 4 * self._target_size)
 
     def settle(self) -> None:
         """Add the changes since the last call to each score's noise."""
@@ -93,9 +105,9 @@ class Ledger:
             is_probe = may_trust_probes and len(doubtful) > 8 * _PROBES
             may_trust_probes = False
             if is_probe:
-                doubtful = doubtful[:: len(doubtful) // (3 * _PROBES)].copy()
+                doubtful = doubtful[scattered(len(doubtful), 3 * _PROBES)]
             elif len(doubtful) < _PROBES < variables.size:
-                probes = np.arange(_PROBES) * variables.size // _PROBES
+                probes = scattered(variables.size, _PROBES)
                 doubtful = np.union1d(doubtful, probes[noise[probes] > negligible])
             exact = self.exact_scores(doubtful)
             excess = float((np.abs(exact - variables.score[doubtful]) / noise[doubtful]).max())

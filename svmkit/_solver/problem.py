@@ -31,17 +31,17 @@ class Problem:
     #: The size of the scores that make up the model. Where it is under 1, `tol` shrinks with it.
     #: A function if the solution decides it.
     unit: float | Callable[[Variables], float] = 1.0
-    #: A solution whose unit is surely below this is of no use, and need not be finished.
-    least_unit: float = -np.inf
+    #: Given variables and their gap, whether the optimum is so near w = 0 that it is of no use, and
+    #: need not be reached.
+    is_degenerate: Callable[[Variables, float], bool] = lambda variables, gap: False
+    #: About the unit at which that happens.
+    least_unit: float = 0.0
     #: Whether `start` is thought to be near the solution.
     is_warm: bool = False
 
     @property
     def widest(self) -> float:
         return float(max(self.upper.max(), -self.lower.min()))
-
-    def is_degenerate(self, variables: Variables, gap: float) -> bool:
-        return callable(self.unit) and self.unit(variables) + 5 * gap < self.least_unit
 
 
 @dataclass(slots=True)
@@ -56,6 +56,8 @@ class Solution:
     #: For the linear kernel, if the scores are those of these weights and not of the coefficients,
     #: whose sum would lose them to rounding.
     weights: Floats | None = None
+    #: If it was found through a factor of the kernel matrix, the rank that was allowed for that.
+    factor_rank: int = 0
     #: The kernel lines that were read, if kept for one next solve on these rows.
     lines: dict[bool, Lines] = field(default_factory=dict)
 

@@ -8,11 +8,13 @@ in between to be solved for.
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from svmkit._qp.variables import Variables
+from svmkit._sampling import scattered
 from svmkit._solver.problem import Problem
 from svmkit._typing import Indices
 
@@ -23,9 +25,10 @@ _BAND_SHARE, _LEAST_BAND = 0.25, 500
 
 
 def subsample(problem: Problem) -> tuple[Indices, Problem]:
-    """Return every few variables of each group, and the problem that they stand in for."""
-    first = np.arange(0, problem.split, _STRIDE)
-    chosen = np.concatenate([first, np.arange(problem.split, len(problem.rows), _STRIDE)])
+    """Return one in every few variables of each group, and the problem that they stand in for."""
+    sizes = problem.split, len(problem.rows) - problem.split
+    first, second = (scattered(size, math.ceil(size / _STRIDE)) for size in sizes)
+    chosen = np.concatenate([first, problem.split + second])
     start = np.broadcast_to(problem.start, problem.rows.shape)
     lower, upper = _STRIDE * problem.lower[chosen], _STRIDE * problem.upper[chosen]
     rows, target = problem.rows[chosen], problem.target[chosen]

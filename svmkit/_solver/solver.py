@@ -15,15 +15,19 @@ from svmkit._qp.variables import Variables
 from svmkit._solver import low_rank, sketch
 from svmkit._solver.convergence import POLISH_UP_TO, converge, polish
 from svmkit._solver.descent import Descent, TooSlow, working_sizes
+from svmkit._solver.factor import factorise
 from svmkit._solver.precision import DOUBLE_ROUNDOFF, Ledger
 from svmkit._solver.problem import PrecisionLost, Problem, Settings, Solution
-from svmkit._solver.start import CutShort, move_near, move_to
+from svmkit._solver.start import abandon, move_near, move_to
+from svmkit._threads import OutOfTime
 from svmkit._typing import Floats, Indices
 
 DOUBLE_UP_TO = 400  # variables for which float64 costs next to nothing
 _SKETCH_FROM, _SKETCH_GAP, _SKETCH_BYTES = 6000, 0.2, 40 << 20
 _HOLD_FROM_SHARE = 0.45  # of a subsample that are support vectors; the whole has somewhat fewer
 _FEATURES_FROM_ROWS, _FEW_STEPS = 500, 2000
+_LOW_RANK, _FACTOR_SPARE_BYTES = 600, 32 << 20
+_LEAST_LAST_RESORT = 3e8  # operations, which take as long as the Python in a linear solve
 
 
 def cache_bytes(gram: Gram, n_rows: int, settings: Settings) -> int:
@@ -44,7 +48,6 @@ class Solver:
 
     def __init__(self, gram: Gram, rows: Indices, settings: Settings) -> None:
         self.gram, self.settings, self._rows = gram, settings, rows
-        self.is_low_rank = False
         budget = cache_bytes(gram, len(rows), settings)
         self.cache = RowCache(gram, rows, budget) if budget else None
 
@@ -54,24 +57,41 @@ class Solver:
         Raises `PrecisionLost` if the coefficients outgrow float64.
         """
         if self.cache and self.gram.thread_safe and self.cache.capacity >= len(self._rows):
-            self._hold_if_most_rows_count(problem, monitor)
+            with suppress(OutOfTime):
+                self._hold_if_most_rows_count(problem, monitor)
         descent = self._begin(problem, monitor, nearby)
-        descent.allowance = self._allowance(descent.ledger)
-        if descent.allowance:
-            with suppress(TooSlow):
-                return self._finish(descent, problem.start, may_sketch=not problem.is_warm)
-        primal = self._solve_through_features(problem, monitor)
-        spent, reached = descent.steps, descent.ledger.variables.beta
-        descent = self._begin(problem, monitor, None)
-        descent.count(spent)
+        start, may_sketch, primal = problem.start, not problem.is_warm, None
+        known_rank = 0 if nearby is None else nearby.factor_rank
+        for allowance, rank in self._attempts(descent.ledger, known_rank):
+            descent.allowance = allowance
+            if allowance:
+                with suppress(TooSlow):
+                    return self._finish(descent, start, may_sketch)
+            with suppress(OutOfTime):
+                primal = self._solve_through_features(problem, rank, monitor)
+            spent, reached = descent.steps, descent.ledger.variables.beta
+            start, may_sketch = (reached, False) if spent else (problem.start, True)
+            descent = self._begin(problem, monitor, None)
+            descent.count(spent)
+            if primal is not None:
+                break
         if primal is None:
-            return self._finish(descent, reached if spent else problem.start, may_sketch=not spent)
+            return self._finish(descent, start, may_sketch)
         descent.count(primal.iterations)
         if problem.is_degenerate(primal.variables, 0):
             descent.ledger.variables = primal.variables
             return _solution(descent, 0, Status.CONVERGED)
-        direct = self._from_weights(descent, primal)
-        return direct or self._finish(descent, primal.variables.beta, may_sketch=False)
+        solution = self._from_weights(descent, primal) if self._has_few_features else None
+        if solution is None:
+            descent.ledger.choose_precision(primal.variables.beta, self.settings.tol)
+            solution = self._finish(descent, primal.variables.beta, may_sketch=False)
+        solution.factor_rank = rank
+        return solution
+
+    @property
+    def _has_few_features(self) -> bool:
+        features = self.gram.features
+        return features is not None and features.n_features <= low_rank.MOST_FEATURES
 
     def _hold_if_most_rows_count(self, problem: Problem, monitor: Monitor) -> None:
         """The whole symmetric matrix, in large tiles, costs as much as a third of its lines."""
@@ -86,16 +106,14 @@ class Solver:
             matrix = self.gram.square(self._rows, self.gram.allows_single)
             self.gram = HeldGram(self.gram, self._rows, matrix)
 
-    def _solve_subsample(
-        self, problem: Problem, monitor: Monitor
-    ) -> tuple[Indices, Solution, bool]:
-        """Return the subsample, its rough solution, and whether the kernel has a low rank."""
+    def _solve_subsample(self, problem: Problem, monitor: Monitor) -> tuple[Indices, Solution]:
+        """Return the subsample, and its rough solution."""
         chosen, small = sketch.subsample(problem)
         tol = max(self.settings.tol, _SKETCH_GAP)
         rough = self.settings._replace(tol=tol, cache_bytes=0, reports_gap=False, keeps_lines=False)
         rows = np.unique(small.rows)
         solver = Solver(held_if_worthwhile(self.gram, rows, 1, _SKETCH_BYTES), rows, rough)
-        return chosen, solver.solve(small, monitor.preliminary()), solver.is_low_rank
+        return chosen, solver.solve(small, monitor.preliminary())
 
     def _begin(self, problem: Problem, monitor: Monitor, nearby: Solution | None) -> Descent:
         table = np.empty((4, len(problem.rows)))
@@ -122,47 +140,56 @@ class Solver:
                 self._start_from_sketch(descent)
             else:
                 move_to(descent, start)
-        except CutShort:
+            gap, goal = converge(descent)
+            status = Status.CONVERGED if gap <= goal else descent.stop or Status.STALLED
+            if ledger.variables.size <= POLISH_UP_TO and status == Status.CONVERGED:
+                gap = polish(descent, goal)
+        except OutOfTime:
+            abandon(descent)
             return _solution(descent, math.inf, descent.stop or Status.TIME_LIMIT)
-        gap, goal = converge(descent)
-        status = Status.CONVERGED if gap <= goal else descent.stop or Status.STALLED
-        if ledger.variables.size <= POLISH_UP_TO and status == Status.CONVERGED:
-            gap = polish(descent, goal)
         return _solution(descent, gap, status)
 
-    def _allowance(self, ledger: Ledger) -> float:
-        """Return the operations to spend on pair steps before trying to solve through features."""
+    def _attempts(self, ledger: Ledger, known_rank: int) -> list[tuple[float, int]]:
+        """Return the operations to spend on pair steps before each attempt through features.
+
+        Each comes with the rank of the factor to try then, or 0 for the samples' own features.
+        """
         problem, n, features = ledger.problem, ledger.variables.size, self.gram.features
         widest = problem.widest
         if math.isinf(widest) or 0 <= self.settings.max_steps < max(n, _FEW_STEPS):
-            return math.inf
-        if features and features.n_features <= low_rank.MOST_FEATURES:
+            return []
+        if features and self._has_few_features:
             d = features.n_features
             rounding = (
                 DOUBLE_ROUNDOFF * widest * ledger.typical * math.sqrt(ledger.scale @ ledger.scale)
             )
             if n > max(_FEATURES_FROM_ROWS, 20 * d) or rounding > self.settings.tol:
-                return 0
-            return 1e7 + 20 * d * d * (n + d)
-        if n <= _FEATURES_FROM_ROWS:
-            return math.inf
-        if self.is_low_rank:
-            return 0
-        return n * low_rank.most_rank(n, self.settings.cache_bytes) ** 2 / 2 + 3e4 * n
+                return [(0, 0)]
+            return [(1e7 + 20 * d * d * (n + d), 0)]
+        if known_rank:
+            return [(0, known_rank)]
+        n_rows, budget = len(self._rows), self.settings.cache_bytes
+        low = low_rank.most_rank(n_rows, budget)
+        # At any rank, Newton's time hardly depends on C. It is the last resort.
+        full = min(n_rows, low_rank.MOST_FEATURES, (budget + _FACTOR_SPARE_BYTES) // (8 * n_rows))
+        attempts = [(n * low**2 / 2 + 3e4 * n, low)] if n > _FEATURES_FROM_ROWS else []
+        if full > low:
+            attempts.append((_LEAST_LAST_RESORT + 2 * full**2 * (n + full), full))
+        return attempts
 
-    def _solve_through_features(self, problem: Problem, monitor: Monitor) -> low_rank.Primal | None:
+    def _solve_through_features(
+        self, problem: Problem, rank: int, monitor: Monitor
+    ) -> low_rank.Primal | None:
         features, members = self.gram.features, problem.rows
-        if not features or features.n_features > low_rank.MOST_FEATURES:
+        if not self._has_few_features:
             rows, members = np.unique(problem.rows, return_inverse=True)
-            rank = low_rank.most_rank(len(rows), self.settings.cache_bytes)
-            features = low_rank.factorise(self.gram, rows, rank, problem.widest)
-            self.is_low_rank = features is not None
+            features = factorise(self.gram, rows, min(rank, len(rows)), problem.widest, monitor)
         return low_rank.solve(problem, self.gram, features, members, monitor) if features else None
 
     def _from_weights(self, descent: Descent, primal: low_rank.Primal) -> Solution | None:
         """Return the primal solution, if it is optimal and its dual is too large to check."""
         ledger, tol = descent.ledger, self.settings.tol
-        if not (primal.is_solved and self.gram.features and not self.is_low_rank):
+        if not primal.is_solved:
             return None
         variables, unit = primal.variables, ledger.problem.unit
         goal = tol * min(1, unit(variables) if callable(unit) else unit)
@@ -183,10 +210,10 @@ class Solver:
     def _start_from_sketch(self, descent: Descent) -> None:
         problem = descent.ledger.problem
         try:
-            chosen, coarse, is_low_rank = self._solve_subsample(problem, descent.monitor)
+            chosen, coarse = self._solve_subsample(problem, descent.monitor)
         except PrecisionLost:  # the subsample's box is wider, so the problem itself may be fine
             return move_to(descent, problem.start)
-        if is_low_rank and descent.allowance < math.inf:
+        if 0 < coarse.factor_rank <= _LOW_RANK and descent.allowance < math.inf:
             raise TooSlow
         descent.count(coarse.steps)
         move_near(descent, coarse, chosen)

@@ -7,19 +7,17 @@ import math
 import numpy as np
 
 from svmkit._monitor import Status
+from svmkit._sampling import scattered
 from svmkit._solver import sketch
 from svmkit._solver.convergence import restart_in_double
 from svmkit._solver.descent import Descent, complement
 from svmkit._solver.precision import NeedsDouble
 from svmkit._solver.problem import Solution
+from svmkit._threads import OutOfTime, abandoned_when
 from svmkit._typing import Floats, Indices
 
 _BAND_GAP = 0.5  # in units of the problem: the rows outside the band will upset more than that
 _CYCLES_BETWEEN_LOOKS_AT_THE_CLOCK = 5e8
-
-
-class CutShort(Exception):
-    """The fit must stop while some scores are unknown. They have been set to NaN."""
 
 
 def move_to(descent: Descent, start: Floats | float) -> None:
@@ -34,13 +32,7 @@ def move_to(descent: Descent, start: Floats | float) -> None:
     if variables.split < variables.size:  # the two groups may be on the same rows
         rows, place = np.unique(rows, return_inverse=True)
         by_row = np.bincount(place, change).astype(float, copy=False)
-    try:
-        variables.score[:] -= _timed_effect(descent, rows, rows, by_row)[place]
-    except CutShort:
-        sample = np.arange(0, variables.size, math.ceil(variables.size / 256))
-        variables.score[:] = np.nan
-        variables.score[sample] = ledger.exact_scores(sample)  # enough to place the intercept
-        raise
+    variables.score[:] -= _timed_effect(descent, rows, rows, by_row)[place]
 
 
 def move_near(descent: Descent, coarse: Solution, chosen: Indices) -> None:
@@ -48,7 +40,7 @@ def move_near(descent: Descent, coarse: Solution, chosen: Indices) -> None:
     problem, variables = descent.ledger.problem, descent.ledger.variables
     try:
         if descent.stop or coarse.status == Status.TIME_LIMIT:
-            raise CutShort
+            raise OutOfTime
         predicted = _timed_effect(
             descent, variables.rows, coarse.problem.rows, coarse.variables.beta
         )
@@ -67,15 +59,38 @@ def move_near(descent: Descent, coarse: Solution, chosen: Indices) -> None:
         variables.table[:2, band] = part.table[:2]
         rest = complement(band, variables.size)
         if descent.stop:
-            raise CutShort
+            raise OutOfTime
         variables.score[rest] -= _timed_effect(
             descent, variables.rows[rest], variables.rows, variables.beta
         )
-    except CutShort:
+    except OutOfTime:
         # Half-way from the subsample's model is worse than that model itself.
         variables.beta[:], variables.score[:] = 0, np.nan
         variables.table[:, chosen] = coarse.variables.table
+        descent.stop = descent.stop or Status.TIME_LIMIT
+        descent.has_some_scores = True
         raise
+
+
+def abandon(descent: Descent) -> None:
+    """Forget the scores of a descent that was cut short, but for enough to place the intercept."""
+    ledger = descent.ledger
+    variables = ledger.variables
+    if descent.has_some_scores:
+        return
+    if not variables.beta.any():
+        variables.beta[:] = ledger.problem.start
+    cycles_per_score = descent.gram.cost * np.count_nonzero(variables.beta) + 1
+    count = np.clip(_CYCLES_BETWEEN_LOOKS_AT_THE_CLOCK / 5 / cycles_per_score, 4, 256)
+    # Free variables place it exactly, and any others roughly.
+    is_free = (variables.beta != 0) & (variables.beta != variables.table[2:]).all(axis=0)
+    free = np.flatnonzero(is_free)
+    sample = np.union1d(
+        free[scattered(len(free), int(count))], scattered(variables.size, int(count))
+    )
+    variables.score[:] = np.nan
+    with abandoned_when(None):
+        variables.score[sample] = ledger.exact_scores(sample)
 
 
 def _timed_effect(descent: Descent, targets: Indices, rows: Indices, change: Floats) -> Floats:
@@ -86,7 +101,7 @@ def _timed_effect(descent: Descent, targets: Indices, rows: Indices, change: Flo
         step = len(moved) + 1
     for first in range(0, len(moved), step):
         if first and descent.monitor.report(math.inf, descent.final_goal, descent.steps):
-            raise CutShort
+            raise OutOfTime
         batch = moved[first : first + step]
         total += descent.effect(targets, rows[batch], change[batch])
     return total

@@ -9,10 +9,13 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
+from scipy import linalg
 
 from svmkit._gram.base import Gram
 from svmkit._monitor import Monitor, Status
 from svmkit._qp.variables import Variables
+from svmkit._sampling import scattered
+from svmkit._solver.precision import DOUBLE_ROUNDOFF
 from svmkit._solver.problem import PrecisionLost, Problem, Solution
 from svmkit._solver.solver import Solver
 from svmkit._training.warm import Earlier, warmed
@@ -23,6 +26,8 @@ _CLEAR_MARGIN = 1e4
 # In terms of the equivalent C times the kernel's spread: where nu counts as leaving no margin, and
 # the machine that then stands in.
 _HARDEST, _NEARLY_HARD = 1e7, 1e3
+_CLEAR_OF_TOL = 0.01  # the share of `tol` up to which rounding does not slow a solve
+_WILD = 20  # median deviations, which is more than normal targets span
 _CUT_SHORT = (Status.STEP_LIMIT, Status.TIME_LIMIT)
 _NOT_SEPARABLE = (
     "C=inf asks for a hard margin, but this kernel does not separate the classes within float64 "
@@ -76,6 +81,10 @@ class Formulation(ABC):
     @abstractmethod
     def fit(self, job: Job) -> Machine: ...
 
+    def constant(self, y: Floats) -> float:
+        """Return the margin of a model without support vectors, if there is time for no other."""
+        return float(np.median(y))
+
 
 @dataclass
 class CSvc(Formulation):
@@ -99,7 +108,9 @@ class NuSvc(Formulation):
         lower, upper = np.minimum(y * weights, 0), np.maximum(y * weights, 0)
         size = _kernel_spread(job.solver.gram, rows) * float(weights.mean())
         least = size / _HARDEST * min(1, half / weights.mean())
-        problem = Problem(rows, np.zeros(len(y)), lower, upper, start, split, 0, _nu_margin, least)
+        problem = Problem(rows, np.zeros(len(y)), lower, upper, start, split, 0, _nu_margin)
+        problem.least_unit = least
+        problem.is_degenerate = lambda variables, gap: _most_nu_margin(variables, gap) < least
         solution = job.solve(problem)
         variables, margin = solution.variables, _nu_margin(solution.variables)
         noise = max(20 * solution.gap, _CLEAR_MARGIN * solution.floor)
@@ -130,13 +141,25 @@ class OneClass(Formulation):
     nu: float
     is_balanced = False
 
+    def constant(self, y: Floats) -> float:
+        return 1.0
+
     def fit(self, job: Job) -> Machine:
         rows, weights = job.rows, job.weights
         zeros, start = np.zeros(len(rows)), _filled(weights, self.nu * weights.sum())
         problem = Problem(rows, zeros, zeros, weights, start, len(rows), unit=_one_class_level)
+        gram = job.solver.gram
+        typical = float(np.median(np.abs(gram.diagonal(rows[scattered(len(rows), 15)]))))
+        problem.least_unit = typical * float(start.max()) / _HARDEST
+        problem.is_degenerate = lambda variables, gap: _cancels(gram, variables)
         solution = job.solve(problem)
         machine, (high, _) = _machine(solution), solution.variables.extremes(0)
-        if solution.status not in _CUT_SHORT and math.isfinite(high):
+        if solution.status not in _CUT_SHORT and _cancels(gram, solution.variables):
+            # What is left of w is noise, which must not decide who is an outlier.
+            noise = float(np.abs(solution.variables.score).max()) + solution.floor
+            machine.intercept = max(_CLEAR_MARGIN * noise, problem.least_unit) or 1.0
+            machine.status = Status.NO_DIRECTION
+        elif solution.status not in _CUT_SHORT and math.isfinite(high):
             # Any offset within the gap is optimal. This one has every row that is not at its upper
             # bound inside, so that at most a share nu of the rows is flagged.
             offset = max(machine.intercept, high)
@@ -164,6 +187,15 @@ class NuSvr(Formulation):
     def fit(self, job: Job) -> Machine:
         rows, y, weights = job.rows, job.y, job.weights
         box, zeros = self.C * weights, np.zeros(len(rows))
+        scale = job.solver.gram.noise_scale(rows)
+        rounding = DOUBLE_ROUNDOFF * scale.mean() * linalg.norm(box * scale)
+        if rounding > _CLEAR_OF_TOL * job.solver.settings.tol * min(1, _spread(y)):
+            # If the tube has no width, the coefficients above and below it would cancel in the sum
+            # that nu prescribes, and take all digits with them.
+            machine = EpsilonSvr(self.C, 0).fit(replace(job, earlier=None))
+            assert machine.solution is not None
+            if np.abs(machine.coef).sum() <= self.nu * machine.solution.problem.upper.sum():
+                return replace(machine, solution=None)
         start = _filled(box, self.nu * box.sum() / 2)
         lower, upper = np.concatenate([zeros, -box]), np.concatenate([box, zeros])
         start = np.concatenate([start, -start])
@@ -215,7 +247,7 @@ def _machine(
 
 def _kernel_spread(gram: Gram, rows: Indices) -> float:
     """Return the typical squared distance between two rows in feature space."""
-    block = gram.square(rows[:: len(rows) // 16 + 1].copy(), single=False)
+    block = gram.square(rows[scattered(len(rows), 16)], single=False)
     distances = np.abs(block.diagonal() + block.diagonal()[:, None] - 2 * block)
     return float(np.median(distances) or distances.max() or 1)
 
@@ -232,11 +264,37 @@ def _filled(capacity: Floats, total: float) -> Floats:
 
 
 def _spread(y: Floats) -> float:
-    return float(y.max() - y.min()) or 1.0
+    """Return the range of the targets, or of most of them if a few are wild."""
+    deviations = np.abs(y - np.median(y))
+    if not deviations.any():
+        return 1.0
+    return float(min(y.max() - y.min(), _WILD * np.median(deviations[deviations > 0])))
 
 
 def _nu_margin(variables: Variables) -> float:
     return (variables.threshold(1) - variables.threshold(0)) / 2
+
+
+def _most_nu_margin(variables: Variables, gap: float) -> float:
+    """Estimate the optimum's margin from above.
+
+    It is |w|^2 plus the slacks, over the sum of the coefficients' sizes. |w| only falls, so the gap
+    leaves in doubt only the slacks of the variables that are near their bounds.
+    """
+    beta, score, lower, upper = variables.table
+    sizes = np.abs(beta)
+    is_near_bound = 2 * sizes > upper - lower
+    thresholds = np.where(beta > 0, variables.threshold(0), variables.threshold(1))
+    slacks = np.maximum(np.sign(beta) * (score - thresholds), 0) + 5 * gap
+    return float((sizes[is_near_bound] @ slacks[is_near_bound] - beta @ score) / sizes.sum())
+
+
+def _cancels(gram: Gram, variables: Variables) -> bool:
+    """Whether |w|^2 is as good as zero beside the squares of the terms that w is the sum of."""
+    support = np.flatnonzero(variables.beta)
+    beta = variables.beta[support]
+    squares = beta**2 @ np.abs(gram.diagonal(variables.rows[support]))
+    return bool(abs(beta @ variables.score[support]) <= squares / _HARDEST)
 
 
 def _one_class_level(variables: Variables) -> float:

@@ -10,10 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
+from svmkit._gram.layout import check_width
 from svmkit._model.schemes import Scheme
 from svmkit._typing import Floats
 
 MOST_MACHINES = 5_000_000
+_COPIES_OF_ALL_WEIGHTS, _VECTORS_PER_SOLVE = 3, 6  # the least that a linear fit holds at once
 _CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 
@@ -36,6 +38,14 @@ def check_memory(size: float, job: str, remedy: str) -> None:
             f"{job} needs {size / 1e9:,.1f} GB, and this computer has {memory / 1e9:,.1f} GB. "
             + remedy
         )
+
+
+def check_weights_fit(n_machines: int, n_features: int) -> None:
+    """Raise unless linear machines with this many weights can be indexed, and fitted in memory."""
+    check_width(n_features)
+    size = 8 * n_features * (_COPIES_OF_ALL_WEIGHTS * n_machines + _VECTORS_PER_SOLVE)
+    job = f"A linear model with {n_features:,} features"
+    check_memory(size, job, "Drop the empty columns, or hash into fewer.")
 
 
 def check_machines_fit(scheme: Scheme, n_rows: int, weights_per_machine: int, lines: int) -> None:

@@ -17,6 +17,7 @@ from svmkit._linear.problem import GRACE_SECONDS, LinearProblem
 from svmkit._linear.solver import solve
 from svmkit._monitor import Status
 from svmkit._threads import Workers
+from svmkit._training.limits import check_weights_fit
 from svmkit._training.progress import Progress
 from svmkit._typing import Floats, Indices, Matrix
 
@@ -68,6 +69,7 @@ class LinearTrainer:
         start: tuple[Floats, Floats] | None,
     ) -> LinearMachines:
         """Fit one problem on X[rows] for each loss, which is made only when its turn comes."""
+        check_weights_fit(len(losses), X.shape[1])
         X, is_free = densified_if_cheap(X), math.isinf(self.intercept_scaling)
         centre = Design.centre_of(X, rows) if is_free else None
         bias = 1.0 if is_free else self.intercept_scaling

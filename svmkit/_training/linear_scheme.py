@@ -6,6 +6,7 @@ import numpy as np
 
 from svmkit._gram.design import Design
 from svmkit._linear.losses import Loss, ScalarLoss
+from svmkit._monitor import Status
 from svmkit._training import calibration
 from svmkit._training.calibration import N_FOLDS
 from svmkit._training.linear import LinearMachines, LinearTrainer, weights_for
@@ -19,17 +20,19 @@ def fit_scheme(
     design: Design,
     tasks: BinaryTasks,
     weights: Floats,
+    sample_weight: Floats,
     C: float,
     squared: bool,
     folds: Indices | None,
 ) -> tuple[LinearMachines, Floats | None]:
-    """Return the tasks' machines and, given `folds`, each one's sigmoid."""
+    """Return the tasks' machines and, given `folds`, their sigmoids under `sample_weight`."""
 
     def problem(rows: Indices, y: Floats) -> tuple[Design, Loss]:
         return design.take(rows), ScalarLoss.hinge(y, C * weights[rows], squared)
 
     trainer.progress.n_tasks = len(tasks) * (1 if folds is None else 1 + N_FOLDS)
-    machines = trainer.solve(design, len(tasks), lambda task: problem(*tasks[task]))
+    unfitted = 0 if tasks.scheme.is_pairwise else -1  # against the rest, such a class must not win
+    machines = trainer.solve(design, len(tasks), lambda task: problem(*tasks[task]), None, unfitted)
     if folds is None:
         return machines, None
 
@@ -38,9 +41,14 @@ def fit_scheme(
         return design.take(rows).times(w)[0]
 
     def calibrate(task: int) -> tuple[float, float]:
+        if trainer.progress.is_overdue():
+            machines.status[task] = Status.TIME_LIMIT
+            return -1, 0
         rows, y = tasks[task]
-        if not calibration.has_enough_rows(y) or trainer.progress.seconds_left <= 0:
-            return fit_sigmoid(margins(rows, machines, task), y, weights[rows])
+        if not calibration.has_enough_rows(y) or trainer.progress.is_late():
+            if calibration.has_enough_rows(y):
+                machines.status[task] = Status.TIME_LIMIT
+            return fit_sigmoid(margins(rows, machines, task), y, sample_weight[rows])
         unseen, own, same = np.empty(len(rows)), folds[rows], [task] * N_FOLDS
         start = machines.coef[same], machines.intercept[same]
         fitted = trainer.solve(
@@ -49,6 +57,6 @@ def fit_scheme(
         for fold in range(N_FOLDS):
             unseen[own == fold] = margins(rows[own == fold], fitted, fold)
         machines.status[task] = machines.status[task] or fitted.status.max()
-        return fit_sigmoid(unseen, y, weights[rows])
+        return fit_sigmoid(unseen, y, sample_weight[rows])
 
     return machines, np.array([calibrate(task) for task in range(len(tasks))])

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from svmkit._threads import Workers
 
 _SECONDS_BETWEEN_REPORTS = 0.5
+# For the steps in progress to end, and for problems not yet started to get a short round.
+_GRACE_SECONDS = 0.25
 
 
 class Progress:
@@ -37,6 +39,13 @@ class Progress:
     @property
     def seconds_left(self) -> float:
         return self._deadline - time.perf_counter()
+
+    def is_late(self) -> bool:
+        return self.seconds_left <= 0
+
+    def is_overdue(self) -> bool:
+        """Whether the grace after the deadline has run out too."""
+        return self._deadline < math.inf and self.seconds_left < -_GRACE_SECONDS
 
     def quiet(self, spare_seconds: float = 0) -> Progress:
         """Return a silent report for a fit within this one, which stops that much sooner."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +13,8 @@ from svmkit._model.schemes import Scheme, pairs
 from svmkit._monitor import Status
 from svmkit._solver.problem import Settings, Solution
 from svmkit._solver.solver import Solver, cache_bytes, working_bytes
-from svmkit._training import calibration
+from svmkit._threads import OutOfTime, abandoned_when
+from svmkit._training import calibration, nearest_mean
 from svmkit._training.calibration import N_FOLDS
 from svmkit._training.formulations import Formulation, Job, Machine, solve_within_precision
 from svmkit._training.progress import Progress
@@ -32,6 +34,8 @@ class Runner:
     settings: Settings
     progress: Progress
     weights: Floats  # of every row; those with none are in no problem
+    #: Without the classes' factors, so that calibrated probabilities match the data.
+    sample_weight: Floats
     #: Coefficients to start from, laid out as in `Trained`.
     guess: Floats | None = None
     #: Each machine's last solution on these rows, to start from and then to replace.
@@ -39,9 +43,15 @@ class Runner:
 
     def single(self, form: Formulation, rows: Indices, y: Floats) -> Trained:
         """Fit one machine on `rows`."""
-        solver = Solver(self._held(rows, n_problems=1), rows, self.settings)
         trained = Trained(1, 1, len(y))
-        trained.record(0, (0, rows), self._machine(form, solver, 0, (0, rows), y[rows]))
+        try:
+            with abandoned_when(self.progress.is_overdue):
+                solver = Solver(self._held(rows, n_problems=1), rows, self.settings)
+                machine = self._machine(form, solver, 0, (0, rows), y[rows])
+        except OutOfTime:
+            level = form.constant(y[rows])
+            machine = Machine(np.zeros(len(rows)), level, np.inf, np.nan, 0, Status.TIME_LIMIT)
+        trained.record(0, (0, rows), machine)
         return trained
 
     def classes(
@@ -50,17 +60,20 @@ class Runner:
         """Fit the scheme's machines on the classes' rows, and calibrate them if given `folds`."""
         trained = Trained(scheme.n_machines, len(members) - scheme.is_pairwise, len(self.weights))
         self.progress.n_tasks = scheme.n_machines * (1 if folds is None else 1 + N_FOLDS)
-        is_done = np.zeros(scheme.n_machines, bool)
-        if scheme.is_pairwise and self.guess is None:
-            sides = members[::-1] if len(members) == 2 else members
-            setting = self.weights, folds, self.settings, self.progress
-            is_done = fit_small_pairs(self.gram, form, sides, *setting, trained)
-        if is_done.all():
-            return trained
-        if len(members) > 2 and scheme.is_pairwise:
-            self._pairs(form, members, folds, trained, np.flatnonzero(~is_done))
-        else:
-            self._against_the_rest(form, scheme, members, folds, trained)
+        with suppress(OutOfTime), abandoned_when(self.progress.is_overdue):
+            if scheme.is_pairwise and self.guess is None:
+                sides = members[::-1] if len(members) == 2 else members
+                setting = self.weights, self.sample_weight, folds, self.settings, self.progress
+                fit_small_pairs(self.gram, form, sides, *setting, trained)
+            if trained.is_done.all():
+                return trained
+            if len(members) > 2 and scheme.is_pairwise:
+                self._pairs(form, members, folds, trained, np.flatnonzero(~trained.is_done))
+            else:
+                self._against_the_rest(form, scheme, members, folds, trained)
+        if not trained.is_done.all():
+            with abandoned_when(None):
+                nearest_mean.fill_in(trained, self.gram, scheme, members)
         return trained
 
     def _against_the_rest(
@@ -153,11 +166,13 @@ class Runner:
             return Machine(np.zeros(len(rows)), float(n_positive > 0) - (n_positive < len(rows)))
         y = np.ones(len(rows))
         y[n_positive:] = -1
-        machine, weights = self._machine(form, solver, index, place, y), self.weights[rows]
+        machine = self._machine(form, solver, index, place, y)
+        if machine.status == Status.TIME_LIMIT and not machine.coef.any():
+            raise OutOfTime  # so that it gets a stand-in
         if folds is not None and machine.solution:
             margins, status = self._unseen_margins(solver, machine.solution, y, folds[rows])
             known = np.isfinite(margins)
-            machine.sigmoid = fit_sigmoid(margins[known], y[known], weights[known])
+            machine.sigmoid = fit_sigmoid(margins[known], y[known], self.sample_weight[rows[known]])
             machine.status = machine.status or status
         return machine
 
@@ -180,5 +195,7 @@ class Runner:
 
         at_once = 1 if solver.cache else self._at_once(solver.gram, len(y))
         hand_over = self.progress.n_tasks == 1 + N_FOLDS
-        statuses = self.gram.workers.map(fit_fold, range(N_FOLDS), at_once, hand_over)
-        return margins, max(statuses)
+        try:
+            return margins, max(self.gram.workers.map(fit_fold, range(N_FOLDS), at_once, hand_over))
+        except OutOfTime:
+            return margins, Status.TIME_LIMIT

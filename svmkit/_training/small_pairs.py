@@ -17,7 +17,7 @@ from svmkit._training.formulations import CSvc, Formulation, NuSvc
 from svmkit._training.progress import Progress
 from svmkit._training.sigmoid import fit_sigmoid
 from svmkit._training.trained import Trained
-from svmkit._typing import Floats, Indices, Mask
+from svmkit._typing import Floats, Indices
 
 _STRIP_VALUES, _PARALLEL_FROM_VALUES = 1 << 17, 200_000
 _SPARE_BYTES = 16 << 20  # for the classes' own blocks, whatever `cache_size`
@@ -30,16 +30,17 @@ def fit_small_pairs(
     form: Formulation,
     members: list[Indices],
     weights: Floats,
+    sample_weight: Floats,
     folds: Indices | None,
     settings: Settings,
     progress: Progress,
     trained: Trained,
-) -> Mask:
-    """Record the machines that are quick to solve, and return which they are.
+) -> None:
+    """Record the machines that are quick to solve.
 
     Each is positive for the earlier of its classes in `members`.
     """
-    k, is_done = len(members), np.zeros(len(trained.intercept), bool)
+    k, is_done = len(members), trained.is_done
     sizes = np.array([len(own) for own in members])
     most = DOUBLE_UP_TO // (1 if sizes.sum() <= DOUBLE_UP_TO else 2)
     # All of a pair's block is computed, where SMO would read a part, or one that is held already.
@@ -53,7 +54,7 @@ def fit_small_pairs(
         (form.C, 0) if isinstance(form, CSvc) else (1, form.nu if isinstance(form, NuSvc) else 0)
     )
     if len(classes) < 2 or math.isinf(C) or settings.max_steps >= 0:
-        return is_done
+        return
     rows, sizes = np.concatenate([members[c] for c in classes]), sizes[classes]
     bounds, squares = np.append(0, sizes.cumsum()), np.empty((len(rows), sizes.max()))
     for place, c in enumerate(classes):
@@ -72,7 +73,8 @@ def fit_small_pairs(
         except IndexError:
             goals = settings.tol, polish, POLISH_UP_TO
             solver = PairSolver(squares, bounds, *by_row, N_FOLDS, C, nu, *goals)
-        accounts, owns, others = solver.solve(*strip, gram.block(theirs, members[first], False))
+        cross = gram.symmetric_block(theirs, members[first], single=False)
+        accounts, owns, others = solver.solve(*strip, cross)
         idle.append(solver)
         later, solved = classes[start:stop], np.isfinite(accounts[1])
         machines = pair_index(first, later, k)[solved]
@@ -89,7 +91,7 @@ def fit_small_pairs(
             both = np.concatenate([members[first], theirs[span]])
             y = np.where(np.arange(len(both)) < sizes[own], 1.0, -1.0)
             margins = np.concatenate([owns[1, pair], others[1, span]])
-            trained.sigmoid[:, machine] = fit_sigmoid(margins, y, weights[both])
+            trained.sigmoid[:, machine] = fit_sigmoid(margins, y, sample_weight[both])
         is_done[machines] = True
         progress.advance(len(machines) * (1 if folds is None else 1 + N_FOLDS), "small pairs")
 
@@ -101,4 +103,3 @@ def fit_small_pairs(
     ]
     is_parallel = gram.thread_safe and len(rows) ** 2 > _PARALLEL_FROM_VALUES
     gram.workers.map(fit, strips, None if is_parallel else 1)
-    return is_done

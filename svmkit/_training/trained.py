@@ -22,6 +22,7 @@ class Trained:
         self.sigmoid = np.zeros((2, n_machines))
         self.steps = np.zeros(n_machines, np.int64)
         self.status = np.zeros(n_machines, np.int8)
+        self.is_done = np.zeros(n_machines, bool)
         self.weights: dict[int, Floats] = {}  # of the linear machines that came with their own
 
     def record(self, index: int, place: Place, machine: Machine) -> None:
@@ -29,5 +30,6 @@ class Trained:
         self.intercept[index], self.gap[index] = machine.intercept, machine.gap
         self.objective[index], self.sigmoid[:, index] = machine.objective, machine.sigmoid
         self.steps[index], self.status[index] = machine.steps, machine.status
+        self.is_done[index] = True
         if machine.weights is not None:
             self.weights[index] = machine.weights

@@ -8,8 +8,7 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from svmkit._estimators.classifiers import KernelClassifier
-from svmkit._interchange.exporting import label_order, refusal, whole_numbers
-from svmkit._model.schemes import Scheme
+from svmkit._interchange.exporting import refusal, whole_numbers
 from svmkit.onnx._graph import Graph
 from svmkit.onnx._margins import margins
 from svmkit.onnx._schemes import SchemeNodes
@@ -44,14 +43,14 @@ def computed(g: Graph, model: Any, X: str) -> list[str]:
         values = g.take(values, 0)
         return [g.take([-1, 1], g.integers(g("Greater", values, 0.0)), axis=0), values]
     is_kernel = isinstance(model, KernelClassifier)
-    scheme = model._scheme() if is_kernel else Scheme("ovr", model._present)
+    scheme = model._scheme()
     nodes, probabilities = SchemeNodes(g, scheme), []
     if _is_calibrated(model):
         logits = g("Sub", g("Mul", values, -model.probA_), model._sign() * model.probB_)
         probabilities = [nodes.probabilities(logits)]
-        places = g.argmax(probabilities[0])
+        places = nodes.best(g("Mul", probabilities[0], model._probability_weights()))
     else:
-        places = nodes.labels(values, is_kernel and model._break_ties, label_order(model))
+        places = nodes.labels(values, is_kernel and model._break_ties)
     if scheme.n_classes == 2:
         scores = g.take(values, 0)
     elif not _scores_pairs(model):

@@ -56,6 +56,14 @@ def register() -> None:
 
 def _parse_model(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None) -> Any:
     check_is_fitted(model)
+    if len(getattr(model, "classes_", ())) == 1:
+        raise refusal(model, "ONNX", "it has only one class")
+    if (
+        not hasattr(model, "n_features_in_")
+        and not hasattr(model, "coef_")
+        and not callable(model.kernel)
+    ):
+        raise refusal(model, "ONNX", "its number of features is unknown. Load it with n_features")
     scope.get_options(model)  # which refuses those that we do not have
     operator = scope.declare_local_operator(_ALIAS, _Export(model))
     operator.inputs = _in_fitted_order(model, inputs)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmkit._model.schemes import _LEAST_PAIR_PROBABILITY, Scheme, pair_index
-from svmkit._typing import Indices
 from svmkit.onnx._graph import Graph
 
 _TINY = float(np.finfo(float).tiny)
@@ -39,16 +38,22 @@ class SchemeNodes:
         lift = g("Sub", g("Add", g.max(scores), 1e-3), scores)
         return g("Add", scores, g("Mul", raised, lift))
 
-    def labels(self, margins: str, break_ties: bool, order: Indices) -> str:
-        """Tied votes go to the class that comes first in `order`."""
+    def best(self, merits: str) -> str:
+        g, order = self.g, self.scheme.tie_order
+        return (
+            g.argmax(merits)
+            if order is None
+            else g.take(order, g.argmax(g.take(merits, order)), axis=0)
+        )
+
+    def labels(self, margins: str, break_ties: bool) -> str:
         g = self.g
         if self.scheme.n_classes == 2:
-            return g.integers(g("Greater", margins, 0.0))
+            return g.integers(self._is_positive(margins))
         if self.scheme.name == "dag":
             return self._walk(margins)
         if self.scheme.name == "ovo" and not break_ties:
-            votes = self._votes(g("Greater", margins, 0.0))
-            return g.take(order, g.argmax(g.take(votes, order)), axis=0)
+            return self.best(self._votes(self._is_positive(margins)))
         return g.argmax(self.scores(margins))
 
     def probabilities(self, logits: str) -> str:
@@ -63,6 +68,12 @@ class SchemeNodes:
             shares = g("Max", self._expit(g.take(logits, np.flatnonzero(present))), _TINY)
         shares = g("Div", shares, g.sum(shares))
         return g("Mul", g.take(shares, np.cumsum(present) - 1), present.astype(float))
+
+    def _is_positive(self, margins: str) -> str:
+        g = self.g
+        zero_counts = g("Greater", self.scheme.zero_is_positive().astype(float), 0.0)
+        is_zero = g("Equal", margins, 0.0)
+        return g("Or", g("Greater", margins, 0.0), g("And", is_zero, zero_counts))
 
     def _expit(self, logits: str) -> str:
         # onnxruntime's Sigmoid is exact near 1 only, and small probabilities need their digits.

@@ -1,0 +1,3 @@
+import numpy as np
+
+def inspect(indptr: np.ndarray, indices: np.ndarray, limit: int) -> tuple[bool, bool]: ...
