@@ -22,6 +22,8 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.typing import Key
 from distributed import Client, Future, Scheduler, futures_of
 
+from svmkit._compat import are_co_aligned
+
 # How the names begin of the inner tasks of Dask's shuffles, whose order of rows depends on timing
 # or on the query plan. An array that was made from a data frame keeps no other trace of them.
 _SHUFFLES = (
@@ -217,9 +219,7 @@ def _are_columns_of_one_frame(first: Any, second: Any) -> bool:
     """If so, a shuffle behind just one of them made a look-up table and moved no rows."""
     if not (is_frame(first) and is_frame(second)):
         return False
-    from dask.dataframe.dask_expr._expr import are_co_aligned
-
-    return are_co_aligned(first.expr, second.expr)
+    return are_co_aligned(first, second)
 
 
 def _index_ends(block: Any) -> tuple | None:
