@@ -15,6 +15,7 @@ import svmkit
 ROOT = Path(__file__).parent.parent
 LAYERS = [
     "_compressed _typing _monitor _threads _validation _native _extras _docs _sampling _compat",
+    "_dense",
     "_gram",
     "kernels",
     "_qp",
