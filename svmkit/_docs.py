@@ -89,6 +89,7 @@ n_iter_ : int or ndarray
     "running": """\
 max_time : float, default=None
     Seconds after which the fit returns the model that it has, with a ``ConvergenceWarning``.
+    It ends at most a second later.
 n_jobs : int, default=None
     Threads for fit and predict. None uses the cores that this process may use, within
     ``OMP_NUM_THREADS``, threadpoolctl's limits and a joblib worker's share; -1 uses all.
@@ -121,7 +122,7 @@ n_components : int, default=500
     The number of those rows or waves. More come closer to the exact machine; time grows with
     their square.
 tol : float, default=1e-4
-    The largest duality gap of the linear problem, as a share of its objective.
+    The largest duality gap of the linear problem, as in ``LinearSVC``.
 max_iter : int, default=1000
     The most Newton steps and passes over the data, together, for each machine.
 cache_size : float, default=1000
@@ -136,7 +137,8 @@ intercept_ : ndarray of shape (n_machines,)
     Each machine's constant term.""",
     "relevance": """\
 tol : float, default=1e-2
-    The fit ends when no basis function can raise the log marginal likelihood by more.
+    A model stops growing when no basis function can raise the log marginal likelihood by more,
+    or sooner if cross-validation says so.
 max_iter : int, default=100000
     The most changes of a basis function, for each machine.
 cache_size : float, default=1000
@@ -148,7 +150,7 @@ relevance_ : ndarray of shape (n_relevance,)
 relevance_vectors_ : {ndarray, sparse matrix} of shape (n_relevance, n_features)
     Those rows. For a precomputed kernel, their places.
 dual_coef_ : ndarray of shape (n_machines, n_relevance)
-    Their coefficients: the posterior's mean.
+    Their coefficients: the posterior's mean, in ``RVC`` after calibration.
 intercept_ : ndarray of shape (n_machines,)
     Each machine's constant term.
 n_iter_ : int
@@ -176,8 +178,8 @@ fit_intercept : bool, default=True
 l1_ratio : float, default=0.5
     For "elasticnet", the penalty is ``l1_ratio * sum|w| + (1 - l1_ratio) * |w|^2 / 2``.
 tol : float, default=1e-4
-    The largest duality gap, as a share of the objective. The objective is within that share of
-    its minimum.
+    The largest duality gap, as a share of the objective and of what the weights gain over a
+    constant model. Wild targets, small features and a small ``C`` do not loosen it.
 max_iter : int, default=1000
     The most Newton steps and passes over the data, together, for each machine.
 warm_start : bool, default=False
@@ -188,7 +190,8 @@ random_state : int or RandomState, default=None
     Accepted for scikit-learn's sake. The result is the same on every run.""",
     "linear_attributes": """\
 dual_gap_ : ndarray of shape (n_problems,)
-    For each problem solved, a bound on how far its objective is above the minimum.
+    For each problem solved, a bound on how far its objective is above the minimum. It is
+    infinite if ``max_time`` left no time to compute it.
 n_iter_ : int
     The most iterations that a problem took.""",
     "classes": """\

@@ -1,7 +1,9 @@
 import os
 import signal
+from unittest.mock import patch
 
 import matplotlib
+import pytest
 import sklearn
 from hypothesis import HealthCheck, settings
 
@@ -25,6 +27,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def environment():
+    """Starting a Dask cluster sets thread limits in os.environ, which child processes inherit."""
+    with patch.dict(os.environ):
+        yield
 
 
 def pytest_configure(config):

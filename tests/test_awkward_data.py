@@ -33,8 +33,19 @@ def fit_and_warnings(model, X, y):
     return [str(warning.message) for warning in caught]
 
 
+def unit_of_tol(model):
+    """The nu forms may meet `tol` relative to a large margin or offset."""
+    if isinstance(model, NuSVC):
+        return max(1, 1 / np.abs(model.dual_coef_).max(axis=1).min())
+    return max(1, abs(model.offset_[0])) if isinstance(model, OneClassSVM) else 1
+
+
 def rounding_of_the_check(model, X):
+    if model.kernel == "linear" and not isinstance(model, NuSVC):
+        return 4e-15 * (np.abs(X) @ np.abs(model.coef_).T).max()
     coef = np.abs(model.dual_coef_)
+    if model.kernel == "sigmoid" and model.gamma == "auto":  # where huge terms cancel
+        return 4e-15 * np.mean(X**2, axis=1).max() * coef.sum() / min(1, coef.max())
     if isinstance(model, NuSVC):
         coef = coef / coef.max(axis=1, keepdims=True)
     return 4e-15 * (np.abs(kernel_matrix(model, X, X[model.support_], X)) @ coef.T).max()
@@ -51,7 +62,8 @@ def test_a_kernel_fit_is_optimal_or_warns(estimator, kernel, gamma, recipe):
     y = labels if estimator in CLASSIFIERS else target
     model = estimator(kernel=kernel, gamma=gamma)
     if not fit_and_warnings(model, X, y):
-        assert kkt_gaps(model, X, y).max() <= 1.001e-3 + rounding_of_the_check(model, X)
+        gaps = kkt_gaps(model, X, y, of_coef=kernel == "linear")
+        assert gaps.max() <= 1.001e-3 * unit_of_tol(model) + rounding_of_the_check(model, X)
     if estimator is OneClassSVM:
         assert np.mean(model.predict(X) < 0) <= model.nu
     if estimator is OneClassSVM or len(getattr(model, "classes_", ())) == 2:
@@ -124,6 +136,30 @@ def test_one_wild_target_does_not_loosen_tol_for_tiny_ones():
     assert_allclose(SVR(C=1e-6, epsilon=1e-7).fit(X, y / 1e6).predict(X) * 1e6, expected, atol=0.05)
     y[5] = 1e18
     assert_allclose(SVR().fit(X, y).predict(X), expected, atol=5e-3)
+
+
+@pytest.mark.parametrize("estimator", [SVC, SVR])
+@pytest.mark.parametrize("n", [900, 3000])
+def test_a_far_out_sample_does_not_keep_a_polynomial_fit_going(estimator, n):
+    X, labels, target, is_tame = awkward(n, 3, 2, 1, "shuffled", "wild feature", 0)
+    y = labels if estimator is SVC else target
+    model = estimator(kernel="poly", gamma="auto", coef0=1)
+    assert all("float64" in message for message in fit_and_warnings(model, X, y))
+    assert np.all(model.n_iter_ < 200 * n)
+    assert model.score(X[is_tame], y[is_tame]) > 0.7
+
+
+def test_the_gap_is_that_of_coef_where_its_sum_would_cancel():
+    X, y, _, _ = awkward(6500, 3, 2, 1, "by feature", "offset", 0)
+    X *= [1e-4, 1, 1e4]
+    assert kkt_gaps(SVC(kernel="linear", C=100).fit(X, y), X, y, of_coef=True)[0] < 1e-3
+
+
+def test_samples_at_the_origin_get_their_whole_box_beside_huge_ones():
+    X = 1e8 * np.repeat([-2, -1, 0, 0, 1, 2], [200, 200, 70, 90, 200, 200])[:, None]
+    y = np.arange(len(X)) >= 470
+    model = SVC(kernel="linear", C=100).fit(X, y)
+    assert_allclose([model.coef_[0, 0] * 1e8, model.intercept_[0]], [2, 1], atol=2e-3)
 
 
 @pytest.mark.parametrize("estimator", [SVC, OneClassSVM])

@@ -106,6 +106,7 @@ def test_a_call_returns_the_matrix(pair, n, d, density, forms):
 
 @each_kernel
 @pytest.mark.parametrize("estimator", [*ESTIMATORS, KernelRidge, ApproximateSVC, RVC])
+@pytest.mark.filterwarnings("ignore:OneClassSVM.*w = 0")  # a linear kernel on centred data
 def test_as_kernel_it_equals_its_precomputed_matrix(kernel, twin, estimator):
     X, y = data_for(SVC if estimator in (RVC, ApproximateSVC) else estimator, 150, 4, classes=3)
     train, test = X[:100], X[100:]

@@ -179,7 +179,9 @@ def test_each_instruction_set(name):
 
 
 def test_large_sparse_input_stays_sparse():
-    X = sparse.random_array((4000, 200_000), density=2e-4, random_state=0, format="csr")
+    X = sparse.random_array(
+        (4000, 200_000), density=2e-4, random_state=np.random.default_rng(0), format="csr"
+    )
     tracemalloc.start()
     SVC(cache_size=20).fit(X, np.arange(4000) % 2).predict(X)
     peak = tracemalloc.get_traced_memory()[1]

@@ -77,8 +77,11 @@ def violation(score, beta, lower, upper):
     return max(0, score[rises].max(initial=-np.inf) - score[falls].min(initial=np.inf))
 
 
-def kkt_gaps(model, X, y, weights=None):
-    """Return each machine's m - M, after asserting that its coefficients are feasible."""
+def kkt_gaps(model, X, y, weights=None, of_coef=False):
+    """Return each machine's m - M, after asserting that its coefficients are feasible.
+
+    With `of_coef`, a linear kernel's margins come from `coef_`, and not from the support vectors.
+    """
     w = np.ones(len(y)) if weights is None else np.asarray(weights, float)
     X = dense(X)
     if model.kernel == "linear" and not isinstance(model, svmkit.OneClassSVM):
@@ -87,8 +90,9 @@ def kkt_gaps(model, X, y, weights=None):
     if hasattr(model, "classes_"):
         w = w * model.class_weight_[model.classes_.searchsorted(y)]
     gaps = []
-    for beta, sign in machines(model, y):
+    for index, (beta, sign) in enumerate(machines(model, y)):
         fitted, box, total = K @ beta[model.support_], sign * w, np.abs(beta).sum()
+        fitted = X @ dense(model.coef_)[index] if of_coef else fitted
         lower, upper = np.minimum(box, 0), np.maximum(box, 0)
         if isinstance(model, svmkit.OneClassSVM):
             np.testing.assert_allclose(total, model.nu * w.sum())

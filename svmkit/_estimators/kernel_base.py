@@ -52,6 +52,7 @@ class KernelEstimator(KernelModel):
     cache_size: float
     max_iter: int
     warm_start: bool
+    _coef: Matrix
 
     @property
     def coef_(self) -> Matrix:
@@ -135,7 +136,7 @@ class KernelEstimator(KernelModel):
         self.shape_fit_ = tuple(X.shape) if hasattr(X, "shape") else (len(X),)
         self.support_vectors_: Matrix = np.empty((0, 0))
         self._objects = self._copy_of_rows(X, support) if self._reads_objects() else None
-        self._coef: Matrix = None
+        self._coef = None
         if self._objects is None and self.kernel != "precomputed":
             self.support_vectors_ = self._copy_of_rows(X, support)
             if sparse.issparse(X):

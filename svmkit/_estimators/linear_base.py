@@ -62,7 +62,7 @@ class LinearClassifier(ClassifierMixin, LinearEstimator):
 
     def _scheme(self) -> Scheme:
         k = len(self.classes_)
-        present = getattr(self, "_present", ())
+        present = getattr(self, "_present", np.ones(k, bool))
         scheme = Scheme("ovr", present if len(present) == k else np.ones(k, bool))
         n_machines = self.coef_.shape[0] if sparse.issparse(self.coef_) else len(self._dense_coef())
         self._require_agreement(n_machines == scheme.n_machines)

@@ -84,6 +84,7 @@ class OnlineSVC(LinearClassifier):
     shuffle: bool
     random_state: Any
     class_weight: Any
+    _stream: dict[str, Any]
 
     def __init__(
         self,
@@ -206,7 +207,7 @@ class OnlineSVC(LinearClassifier):
     def _begin(self) -> None:
         k = len(self.classes_)
         check_weights_fit(1 if k == 2 else k, self.n_features_in_)
-        self._stream: dict[str, Any] = vars(Stream.empty(1 if k == 2 else k, self.n_features_in_))
+        self._stream = vars(Stream.empty(1 if k == 2 else k, self.n_features_in_))
         self._present, self.n_iter_ = np.zeros(k, bool), 0
         self._seed = int(check_random_state(self.random_state).randint(2**31))
         self.history_: dict[str, list[Any]] = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -126,7 +127,11 @@ class CallableGram(Gram):
 
     def square(self, rows: Indices, single: bool) -> Reals:
         """Nothing is mirrored unseen, so every value in use is the one that prediction gets."""
-        block = self.block(rows, rows, single)
+        block = np.empty((len(rows), len(rows)), np.float32 if single else np.float64)
+        # In quarters, which keeps what the function allocates well below the block itself.
+        halves = [half for half in np.array_split(np.arange(len(rows)), 2) if len(half)]
+        for columns, lines in product(halves, halves):
+            self.fill(rows[columns], rows[lines], block[:, columns[0] : columns[-1] + 1], lines)
         _check_symmetry(block, block.T)
         return block
 

@@ -97,7 +97,7 @@ def on_rows(params: dict[str, Any], rows: Indices, n_samples: int) -> dict[str, 
     """Return the metadata with these rows of each value that has one entry for each sample."""
 
     def restricted(value: Any) -> Any:
-        is_sequence = isinstance(value, list | tuple) or getattr(value, "shape", ())
+        is_sequence = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
         if is_sequence and count(value) == n_samples:
             return take(as_collection(value), rows)
         return value

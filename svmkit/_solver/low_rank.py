@@ -21,6 +21,7 @@ from svmkit._linear.problem import LinearProblem
 from svmkit._monitor import Monitor, Status
 from svmkit._qp.variables import Variables
 from svmkit._solver import sketch
+from svmkit._solver.precision import FAR_OUT
 from svmkit._solver.problem import Problem
 from svmkit._typing import Floats, Indices
 
@@ -75,5 +76,21 @@ def solve(
     table[0, movable] = result.beta[0]
     variables = Variables(table, problem.rows, problem.split, problem.epsilon)
     sketch.rebalance(variables, sums)
+    _match_far_out_samples(variables, design, result.w[0, :d])
     is_solved = result.gap <= _SOLVED * abs(result.objective)
     return Primal(variables, result.w[0, :d], result.iterations, is_solved)
+
+
+def _match_far_out_samples(variables: Variables, design: Design, weights: Floats) -> None:
+    """Refit the coefficients whose least error would swamp the weights that they sum to."""
+    beta, _, lower, upper = variables.table
+    norms = np.sqrt(design.squared_norms())
+    is_far_out = norms > FAR_OUT * np.median(norms)
+    far_out = np.flatnonzero(is_far_out & (beta != 0) & (lower < beta) & (beta < upper))
+    if not 0 < len(far_out) <= len(weights):
+        return
+    beta[far_out] = 0
+    missing = weights - design.combination(beta[None])[0, : len(weights)]
+    directions = design.take(far_out).combination(np.diag(1 / norms[far_out]))[:, : len(weights)]
+    fitted = np.linalg.lstsq(directions.T, missing)[0] / norms[far_out]
+    beta[far_out] = np.clip(fitted, lower[far_out], upper[far_out])

@@ -21,6 +21,7 @@ from svmkit._typing import Floats, Indices
 SINGLE_ROUNDOFF, DOUBLE_ROUNDOFF = 2.0**-24, 2.0**-53
 _SAFETY = 2
 _PROBES = 8
+FAR_OUT = 1e3  # times the typical noise scale
 # As shares of the problem's unit: the noise at which a precision is given up, and the noise that
 # a reduced box aims for.
 _USELESS, _WORKABLE = 0.05, 1e-4
@@ -76,9 +77,26 @@ class Ledger:
         elif not (noise := DOUBLE_ROUNDOFF * self.typical * size) < _USELESS * unit:
             raise PrecisionLost(np.abs(part.beta).max() * _WORKABLE * unit / noise)
 
+    def check_bounds(self) -> None:
+        """Raise if a coefficient has reached the finite stand-in for a larger bound.
+
+        `check` misses that for a sample at the origin, whose kernel values have no rounding.
+        """
+        beta, _, lower, upper = self.variables.table
+        is_held = ((beta >= upper) & (upper < self.problem.upper)) | (
+            (beta <= lower) & (lower > self.problem.lower)
+        )
+        if (is_held := is_held & (lower < upper)).any():
+            raise PrecisionLost(float(np.abs(beta[is_held]).min()) / 10)
+
     def choose_precision(self, start: Floats, tol: float) -> None:
         """Go to float64 if float32's rounding would spoil a start that is optimal to `tol`."""
         self.single &= SINGLE_ROUNDOFF * self.typical * self.size_of(start, self.scale) < tol
+
+    def unresolved(self, beta: Floats, tol: float) -> Indices:
+        """Return the far-out variables whose scores float64 cannot resolve to `tol` at `beta`."""
+        rounding = DOUBLE_ROUNDOFF * self.size_of(beta, self.scale) * self.scale
+        return np.flatnonzero((rounding > tol) & (self.scale > FAR_OUT * self.typical))
 
     def floor(self) -> float:
         """Return the gap below which float64 scores are mostly rounding."""

@@ -83,9 +83,33 @@ class Solver:
             return _solution(descent, 0, Status.CONVERGED)
         solution = self._from_weights(descent, primal) if self._has_few_features else None
         if solution is None:
-            descent.ledger.choose_precision(primal.variables.beta, self.settings.tol)
-            solution = self._finish(descent, primal.variables.beta, may_sketch=False)
+            solution = self._refine(descent, primal)
         solution.factor_rank = rank
+        return solution
+
+    def _refine(self, descent: Descent, primal: low_rank.Primal) -> Solution:
+        """Finish from a start that is optimal but for rounding.
+
+        A far-out sample's score can be nothing but rounding. Steps that chase it would undo the
+        solution and never end, so such samples stay where they are, or without a solution at zero.
+        """
+        ledger, tol = descent.ledger, self.settings.tol
+        start = primal.variables.beta
+        ledger.choose_precision(start, tol)
+        unit = ledger.problem.unit
+        goal = tol * min(1, abs(unit(primal.variables)) if callable(unit) else unit)
+        far_out = ledger.unresolved(start, goal)
+        if not primal.is_solved:
+            start[far_out] *= np.abs(start[far_out]) > 1e-12 * np.abs(start).max()
+        bounds = ledger.variables.table[2:, far_out]
+        ledger.variables.table[2:, far_out] = start[far_out]
+        solution = self._finish(descent, start, may_sketch=False)
+        if len(far_out) and math.isfinite(solution.gap):
+            ledger.variables.score[far_out] = ledger.exact_scores(far_out)
+            solution.variables.table[2:, far_out] = bounds
+            if (gap := solution.variables.gap()) > max(goal, solution.gap):
+                solution.gap, solution.status = gap, solution.status or Status.STALLED
+                solution.variables.table[2:, far_out] = start[far_out]  # or they set the intercept
         return solution
 
     @property
@@ -126,7 +150,8 @@ class Solver:
             ledger.noise += nearby.noise
         if not callable(problem.unit):
             # An endless step becomes a finite one, which the ledger then finds too large.
-            limit = 1e18 * problem.unit / max(ledger.typical**2, 1e-100)
+            scale = np.clip(ledger.scale, 1e-6 * ledger.typical, ledger.typical)
+            limit = 1e18 * problem.unit / np.maximum(ledger.typical * scale, 1e-100)
             np.maximum(table[2], np.minimum(-limit, problem.start), out=table[2])
             np.minimum(table[3], np.maximum(limit, problem.start), out=table[3])
         descent = Descent(ledger, self.cache, self.settings, monitor)
@@ -147,6 +172,7 @@ class Solver:
         except OutOfTime:
             abandon(descent)
             return _solution(descent, math.inf, descent.stop or Status.TIME_LIMIT)
+        ledger.check_bounds()
         return _solution(descent, gap, status)
 
     def _attempts(self, ledger: Ledger, known_rank: int) -> list[tuple[float, int]]:
@@ -193,7 +219,8 @@ class Solver:
             return None
         variables, unit = primal.variables, ledger.problem.unit
         goal = tol * min(1, unit(variables) if callable(unit) else unit)
-        floor = DOUBLE_ROUNDOFF * ledger.typical * ledger.size_of(variables.beta, ledger.scale)
+        # The terms of one class all come first, so the partial sums grow with their number.
+        floor = DOUBLE_ROUNDOFF * ledger.typical * (np.abs(variables.beta) @ ledger.scale)
         if floor < goal / 4 or variables.gap() > goal:
             return None
         gap, steps = variables.gap(), descent.steps

@@ -34,7 +34,7 @@ def fill_in(trained: Trained, gram: Gram, scheme: Scheme, members: list[Indices]
         is_real = scheme.present[first] & scheme.present[last]
     else:
         sums, others = products.sum(axis=1)[missing], scheme.present.sum() - 1
-        own, is_real, balance = norms[missing], scheme.present[missing], -1.0
+        own, is_real, balance = norms[missing], scheme.present[missing], -np.ones(len(missing))
         other, cross = (products.sum() - 2 * sums + own) / others**2, (sums - own) / others
     distance = own + other - 2 * cross
     scale = np.divide(2, distance, out=np.zeros(len(missing)), where=is_real & (distance > 0))
