@@ -21,5 +21,8 @@ class Monitor(Protocol):
     def report(self, gap: float, goal: float, steps: int) -> bool:
         """Take note of progress, and return whether time is up. May raise to end the fit."""
 
+    def is_overdue(self) -> bool:
+        """Whether time has been up for so long that even a first step must end."""
+
     def preliminary(self) -> Monitor:
         """Return the monitor for a rough first solve, whose gap is not this problem's."""

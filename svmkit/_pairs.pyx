@@ -10,7 +10,7 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from svmkit._gram.lines cimport Lines
+from svmkit._gram.kernel_rows cimport KernelRows
 from svmkit._qp.variables cimport Variables
 from svmkit._smo cimport WorkingSet
 
@@ -21,7 +21,7 @@ cdef long STEPS_PER_ROW = 8
 cdef double CLEAR = 1e4, LEAST_MARGIN = 1e-4
 
 
-cdef class PairLines(Lines):
+cdef class PairLines(KernelRows):
     """The block of two classes, from each one's own block and from that between them."""
 
     cdef const double[:, ::1] squares, cross
@@ -68,13 +68,23 @@ cdef class PairSolver:
         double tol, double polish, Py_ssize_t polish_up_to,
     ):
         capacity = 2 * squares.shape[1]
-        table, diagonal = np.zeros((4, capacity)), np.zeros(capacity)
-        self.table, self.diagonal = table, diagonal
+        table = np.zeros((4, capacity))
+        diagonal = np.zeros(capacity)
+        self.table = table
+        self.diagonal = diagonal
         self.weights, self.signs = np.empty((2, capacity))
-        self.bounds, self.all_weights, self.noise_scale = bounds, weights, noise_scale
-        self.folds, self.n_folds, self.polish_up_to = folds, n_folds, polish_up_to
-        self.C, self.nu, self.tol, self.polish = C, nu, tol, polish
-        self.lines, self.v = PairLines(squares, diagonal), Variables(table, None, capacity, 0)
+        self.bounds = bounds
+        self.all_weights = weights
+        self.noise_scale = noise_scale
+        self.folds = folds
+        self.n_folds = n_folds
+        self.polish_up_to = polish_up_to
+        self.C = C
+        self.nu = nu
+        self.tol = tol
+        self.polish = polish
+        self.lines = PairLines(squares, diagonal)
+        self.v = Variables(table, None, capacity, 0)
         self.smo = WorkingSet(self.v, self.lines, 0)
 
     def solve(self, Py_ssize_t own, Py_ssize_t start, Py_ssize_t stop, cross):
@@ -107,14 +117,18 @@ cdef class PairSolver:
 
     cdef void take_up(self, Py_ssize_t own, Py_ssize_t other, Py_ssize_t column) noexcept nogil:
         cdef Py_ssize_t i, split = self.bounds[own + 1] - self.bounds[own]
-        self.lines.first, self.lines.second = self.bounds[own], self.bounds[other]
-        self.lines.split, self.lines.column, self.lines.spare = split, column, self.lines.beginning
+        self.lines.first = self.bounds[own]
+        self.lines.second = self.bounds[other]
+        self.lines.split = split
+        self.lines.column = column
+        self.lines.spare = self.lines.beginning
         self.lines.size = self.v.size = split + self.bounds[other + 1] - self.bounds[other]
         self.noise = self.steps = 0
         for i in range(self.v.size):
             self.lines.table[i] = NULL
             self.diagonal[i] = self.lines.squares[self.row(i), i if i < split else i - split]
-            self.weights[i], self.signs[i] = self.all_weights[self.row(i)], 1 if i < split else -1
+            self.weights[i] = self.all_weights[self.row(i)]
+            self.signs[i] = 1 if i < split else -1
             self.noise = max(self.noise, self.noise_scale[self.row(i)] ** 2)
 
     cdef inline Py_ssize_t row(self, Py_ssize_t i) noexcept nogil:
@@ -141,7 +155,8 @@ cdef class PairSolver:
             coef[i] = self.v.b[i] / unit
             objective -= self.v.b[i] * (self.v.f[i] + (0 if self.nu else self.signs[i])) / 2
         account[0] = self.v.find_threshold(0) / unit + (1 if self.nu else 0)
-        account[stride], account[2 * stride] = gap, objective / unit / unit
+        account[stride] = gap
+        account[2 * stride] = objective / unit / unit
         account[3 * stride] = self.steps
         for i in range(n):
             margins[i] = (0 if self.nu else self.signs[i]) - self.v.f[i] / unit + account[0]
@@ -171,8 +186,10 @@ cdef class PairSolver:
         for i in range(self.v.size):
             box = self.signs[i] * (C * self.weights[i])
             box = 0 if fold >= 0 and self.folds[self.row(i)] == fold else box
-            self.v.b[i], self.v.f[i] = 0, self.signs[i]
-            self.table[2, i], self.table[3, i] = min(box, 0), max(box, 0)
+            self.v.b[i] = 0
+            self.v.f[i] = self.signs[i]
+            self.table[2, i] = min(box, 0)
+            self.table[3, i] = max(box, 0)
 
     cdef double solve_nu(self) noexcept nogil:
         """Restate it as nu-SVC, and solve that roughly. Return the margin, or 0 if unclear."""
@@ -187,7 +204,8 @@ cdef class PairSolver:
             size = left[i >= self.v.split]
             size = self.weights[i] if size + 1e-13 * total >= self.weights[i] else size
             size = size if size > 1e-13 * total else 0
-            self.v.b[i], self.v.f[i] = self.signs[i] * size, 0
+            self.v.b[i] = self.signs[i] * size
+            self.v.f[i] = 0
             left[i >= self.v.split] -= size
         for i in range(n):
             if self.v.b[i]:

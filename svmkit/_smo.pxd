@@ -1,4 +1,4 @@
-from svmkit._gram.lines cimport Lines
+from svmkit._gram.kernel_rows cimport KernelRows
 from svmkit._native.table cimport Candidates, Loops
 from svmkit._qp.variables cimport Variables
 
@@ -6,7 +6,7 @@ from svmkit._qp.variables cimport Variables
 cdef class WorkingSet:
     cdef Variables variables
     cdef const Loops* loops
-    cdef Lines lines
+    cdef KernelRows lines
     cdef char* scratch
     cdef double* settled
     cdef double leeway, stretch

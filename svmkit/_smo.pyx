@@ -9,7 +9,7 @@ scores are brought up to date from the net change.
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy
 
-from svmkit._gram.lines cimport Lines
+from svmkit._gram.kernel_rows cimport KernelRows
 from svmkit._native.memory cimport allocate, release
 from svmkit._native.table cimport INDEX_BITS, Candidates, load, store
 from svmkit._qp.variables cimport (
@@ -34,13 +34,15 @@ cdef class WorkingSet:
     A sweep whose own scores are within `leeway` of the truth keeps them, and reads no line again.
     """
 
-    def __init__(self, Variables variables, Lines lines, double leeway):
+    def __init__(self, Variables variables, KernelRows lines, double leeway):
         cdef Py_ssize_t n = variables.size, itemsize = lines.loops.itemsize
         cdef Py_ssize_t padded = n // 16 * 16 + 16  # starts each array on a cache line
         cdef int group
         if n > 1 << INDEX_BITS:
             raise ValueError(f"A working set holds at most {1 << INDEX_BITS} variables, not {n}.")
-        self.variables, self.lines, self.loops = variables, lines, lines.loops
+        self.variables = variables
+        self.lines = lines
+        self.loops = lines.loops
         self.leeway = leeway
         self.settled = <double*>allocate(n * sizeof(double))
         self.scratch = allocate(4 * padded * itemsize)
@@ -100,15 +102,18 @@ cdef class WorkingSet:
             self.variables.find_extremes(g, &high, &low)
             if high == -INFINITY or low == INFINITY:  # nothing in this group can move
                 group.stop = group.start
-                group.high, group.low = -INFINITY, INFINITY
+                group.high = -INFINITY
+                group.low = INFINITY
             self.centres[g] = (high + low) / 2
             for i in range(group.start, group.stop):
                 store(self.loops, group.score, i, self.variables.f[i] - self.centres[g])
                 self.refresh_offsets(i)
                 if self.variables.f[i] + rise_offset(self.variables, i) == high:
-                    group.riser, group.high = i, (high - low) / 2
+                    group.riser = i
+                    group.high = (high - low) / 2
                 if self.variables.f[i] + fall_offset(self.variables, i) == low:
-                    group.faller, group.low = i, (low - high) / 2
+                    group.faller = i
+                    group.low = (low - high) / 2
 
     cdef long sweep(self, double goal, long limit) noexcept nogil:
         cdef Candidates* first = &self.groups[0]
@@ -133,7 +138,8 @@ cdef class WorkingSet:
                 if group.stop > group.start:
                     if not group.high - group.low > goal:
                         # `scan` measures from these two, and needs them apart and finite.
-                        group.high, group.low = slope, -slope
+                        group.high = slope
+                        group.low = -slope
                     self.loops.scan(group, self.lines.table[i], self.lines.table[j], size)
         return steps
 

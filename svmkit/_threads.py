@@ -175,7 +175,8 @@ class Workers:
         self._size = 0
         self._pool: ThreadPoolExecutor | None = None
         self._helpers: set[Future[None]] = set()
-        self._closing, self._scope = False, _Scope()
+        self._closing = False
+        self._scope = _Scope()
 
     def __enter__(self) -> Self:
         _process_pin.acquire()
@@ -217,12 +218,14 @@ class Workers:
         if min(wanted, self._size) <= 1:
             return [self._checked(function, item) for item in items]
         results: list[Any] = [None] * len(items)
-        queue, wanted = iter(range(len(items))), min(wanted, self._size)
+        queue = iter(range(len(items)))
+        wanted = min(wanted, self._size)
         errors: list[BaseException] = []
         enclosing = self._scope.errors
 
         def drain() -> None:
-            before, self._scope.errors = self._scope.errors, (*enclosing, errors)
+            before = self._scope.errors
+            self._scope.errors = (*enclosing, errors)
             try:
                 for index in queue:
                     results[index] = self._checked(function, items[index])

@@ -132,8 +132,10 @@ def _checked_compressed(X: Any) -> tuple[Any, bool]:
     """Return CSR, CSC or BSR with index arrays of one native type, and whether indices ascend."""
     major, minor = X.shape[::-1] if X.format == "csc" else X.shape
     if X.format == "bsr":
-        major, minor = major // X.blocksize[0], minor // X.blocksize[1]
-    indptr, indices = X.indptr, X.indices
+        major = major // X.blocksize[0]
+        minor = minor // X.blocksize[1]
+    indptr = X.indptr
+    indices = X.indices
     if not (
         np.shape(indptr) == (major + 1,)
         and np.shape(indices) == np.shape(X.data)[:1]
@@ -160,9 +162,11 @@ def _checked_compressed(X: Any) -> tuple[Any, bool]:
 def is_plain(X: Any, options: Mapping[str, Any]) -> bool:
     """Whether X is floats that `check_array` with these options would return as they are."""
     if type(X) is np.ndarray:
-        values, is_ready = X, "order" not in options or X.flags.c_contiguous
+        values = X
+        is_ready = "order" not in options or X.flags.c_contiguous
     elif options["accept_sparse"] and type(X) in (sparse.csr_matrix, sparse.csr_array):
-        values, is_ready = X.data, True
+        values = X.data
+        is_ready = True
     else:
         return False
     is_ready = is_ready and X.ndim == 2 and values.size > 0 and values.dtype in _FLOATS

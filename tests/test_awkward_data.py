@@ -16,9 +16,9 @@ from truth import CLASSIFIERS, ESTIMATORS, assert_optimal, kernel_matrix, kkt_ga
 
 import svmkit
 from svmkit import SVC, SVR, NuSVC, NuSVR, OneClassSVM
-from svmkit._gram.layout import Layout
+from svmkit._data.layout import Layout
+from svmkit._dual import solver
 from svmkit._sampling import scattered
-from svmkit._solver import solver
 
 
 def data(sizes, widths=(1, 3, 10, 120)):

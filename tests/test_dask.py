@@ -25,7 +25,10 @@ from sklearn.model_selection import GridSearchCV
 from truth import assert_optimal, noisy, output
 
 import svmkit.dask
-from svmkit.dask import SVC, SVR, _link, _rows, _shard
+from svmkit._cluster import link as _link
+from svmkit._cluster import rows as _rows
+from svmkit._cluster import shard as _shard
+from svmkit.dask import SVC, SVR
 from svmkit.kernels import RBF, Laplacian
 
 

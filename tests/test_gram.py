@@ -35,23 +35,23 @@ def naive(kernel, A, B):
     density=st.sampled_from([0.1, 1]),
     form=st.sampled_from([np.asarray, np.float32, sparse.csr_array]),
     degree=st.integers(0, 5),
-    single=st.booleans(),
+    float32=st.booleans(),
 )
-def test_blocks_and_products(name, n, d, density, form, degree, single):
+def test_blocks_and_products(name, n, d, density, form, degree, float32):
     rng = np.random.default_rng(n + d)
     X = form(rng.normal(size=(n, d)) * (rng.random((n, d)) < density))
     kernel = VectorKernel(name, 0.7 / d, degree, 0.5)
     targets, sources = rng.permutation(n), rng.integers(n, size=150)
     coef, bounds = rng.normal(size=(3, 150)), np.array([0, 20, 20, 150])
     expected = naive(kernel, X[sources], X[targets])
-    atol = (1e-5 if single else 1e-13) * max(1, np.abs(expected).max())
+    atol = (1e-5 if float32 else 1e-13) * max(1, np.abs(expected).max())
     with Workers(2) as workers:
         gram = training_gram(kernel, X, np.arange(n), workers, balanced=False)
-        assert_allclose(gram.block(targets, sources, single), expected, atol=atol)
+        assert_allclose(gram.block(targets, sources, float32), expected, atol=atol)
         square = naive(kernel, X[targets], X[targets])
-        assert_allclose(gram.square(targets, single), square, rtol=atol, atol=atol)
+        assert_allclose(gram.square(targets, float32), square, rtol=atol, atol=atol)
         assert_allclose(gram.diagonal(targets), square.diagonal(), atol=1e-13)
-        sums = gram.products(targets, sources, bounds, coef, single)
+        sums = gram.products(targets, sources, bounds, coef, float32)
     for segment, part in zip(sums, (slice(20), slice(0), slice(20, 150)), strict=True):
         assert_allclose(segment, coef[:, part] @ expected[part], atol=20 * atol)
 
@@ -63,7 +63,7 @@ def test_rbf_is_exact_for_close_rows_far_from_the_centre(form, workers):
     X += rng.normal(size=X.shape) * (X != 0)
     kernel, rows = VectorKernel("rbf", 0.5, 3, 0), np.arange(len(X))
     gram = training_gram(kernel, form(X), rows, workers, balanced=True)
-    assert_allclose(gram.square(rows, single=False), naive(kernel, X, X), atol=1e-12)
+    assert_allclose(gram.square(rows, float32=False), naive(kernel, X, X), atol=1e-12)
 
 
 @pytest.mark.parametrize("name", ["rbf", "poly"])
@@ -73,7 +73,7 @@ def test_hashed_features_unseen_in_the_basis_still_count(name, workers):
     wide = sparse.csr_array((narrow.data, columns[narrow.indices], narrow.indptr), (60, 2**40))
     kernel = VectorKernel(name, 0.5, 2, 1)
     gram = Basis(kernel, wide[:10], 10).against(wide[10:], workers)
-    block = gram.block(np.arange(50), np.arange(10), single=False)
+    block = gram.block(np.arange(50), np.arange(10), float32=False)
     assert_allclose(block, naive(kernel, narrow[:10], narrow[10:]), atol=1e-13)
 
 
@@ -89,7 +89,7 @@ def test_cache_evicts_the_least_recently_used_row(workers):
     cache = RowCache(CallableGram(kernel, rows, rows, workers), rows, budget=3 * 40 * 8)
     for sources, computed in [([0, 1, 2], [0, 1, 2]), ([0, 2], []), ([3], [3]), ([0, 1], [1])]:
         asked.clear()
-        product = cache.product(rows, np.array(sources), np.ones(len(sources)), single=False)
+        product = cache.product(rows, np.array(sources), np.ones(len(sources)), float32=False)
         assert_allclose(product, X @ X[sources].sum(axis=0))
         assert_array_equal(asked, computed)
 

@@ -13,9 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 from truth import noisy
 
 from svmkit import SVR, ApproximateSVC, ApproximateSVR, LinearSVC, LinearSVR
-from svmkit._gram.design import Design
+from svmkit._data.design import Design
+from svmkit._fit import linear as training
 from svmkit._linear import problem, solver
-from svmkit._training import linear as training
 
 SLOPES = np.array([2.0, -1.0, 0.5, 0.0])
 FORMS = [np.asarray, sparse.csr_array]

@@ -10,8 +10,8 @@ from sklearn.metrics import log_loss, recall_score
 from truth import noisy
 
 from svmkit import SVC, ApproximateSVC, NuSVC
+from svmkit._fit.calibration import assign_folds
 from svmkit._model.schemes import Scheme
-from svmkit._training.calibration import assign_folds
 
 
 @pytest.mark.parametrize("n", [150, 2500])

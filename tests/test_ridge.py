@@ -15,9 +15,9 @@ from truth import noisy
 
 from svmkit import KernelRidge
 from svmkit._dense import blocks, cholesky, eigen
+from svmkit._fit import approximation, ridge
 from svmkit._gram.specs import vector_kernel
 from svmkit._threads import Workers
-from svmkit._training import approximation, ridge
 
 
 def pair_kernel(a, b, width):

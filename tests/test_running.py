@@ -194,7 +194,7 @@ def clock(monkeypatch):
     """A clock that moves a millisecond whenever it is read, whatever the machine's speed."""
     ticks = itertools.count()
     time = Mock(perf_counter=lambda: next(ticks) / 1000)
-    monkeypatch.setattr("svmkit._training.progress.time", time)
+    monkeypatch.setattr("svmkit._fit.progress.time", time)
     return time.perf_counter
 
 
@@ -223,7 +223,7 @@ def test_max_time_holds_with_many_classes_and_folds(model, clock):
 @pytest.mark.parametrize("scheme", ["ovo", "ovr"])
 @pytest.mark.parametrize("classes", [2, 4])
 def test_machines_that_got_no_time_take_the_nearest_mean(scheme, classes, monkeypatch):
-    monkeypatch.setattr("svmkit._training.progress._GRACE_SECONDS", 0)
+    monkeypatch.setattr("svmkit._fit.progress._GRACE_SECONDS", 0)
     y = np.arange(80) % classes
     X = 3 * np.eye(4)[y] + noisy(80, 4)[0] / 3 + 10
     weights = (y != 2) * 1.0
@@ -237,7 +237,7 @@ def test_machines_that_got_no_time_take_the_nearest_mean(scheme, classes, monkey
 
 @pytest.mark.parametrize("estimator", [SVR, NuSVR, OneClassSVM])
 def test_a_single_machine_that_got_no_time_is_still_a_model(estimator, monkeypatch):
-    monkeypatch.setattr("svmkit._training.progress._GRACE_SECONDS", 0)
+    monkeypatch.setattr("svmkit._fit.progress._GRACE_SECONDS", 0)
     X, _, y = noisy(900, 100)
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model = estimator(max_time=1e-9).fit(X, y)

@@ -61,9 +61,9 @@ class Candidates:
         def fill(band: slice) -> None:
             self.check()
             later = slice(band.stop, None)
-            matrix[band, band] = self._gram.square(self.samples[band], single=False)
+            matrix[band, band] = self._gram.square(self.samples[band], float32=False)
             if band.stop < n:
-                block = self._gram.block(self.samples[later], self.samples[band], single=False)
+                block = self._gram.block(self.samples[later], self.samples[band], float32=False)
                 matrix[band, later] = block
 
         def mirror(band: slice) -> None:
@@ -102,7 +102,7 @@ class Candidates:
         self.check()
         if self._matrix is not None:
             return self._matrix[indices]
-        block = self._gram.block(self.samples, self.samples[indices], single=False)
+        block = self._gram.block(self.samples, self.samples[indices], float32=False)
         return block.astype(np.float64, copy=False)
 
     def _over_bands(self, function: Callable[[slice], Result], n_rows: int) -> list[Result]:

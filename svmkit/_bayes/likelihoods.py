@@ -64,19 +64,22 @@ class Gaussian:
         """
         products = weighted_products(basis, self.weights, check)
         total = self.weights.sum()
-        mean, misses = start, self.y - start @ basis
+        mean = start
+        misses = self.y - start @ basis
         for _ in range(20):
             check()
             covariance, narrowing = _solved(products / noise, variances)
             mean = mean + covariance @ (basis @ (self.weights * misses) / noise - mean / variances)
-            misses, assumed = self.y - mean @ basis, noise
+            misses = self.y - mean @ basis
+            assumed = noise
             error = float(self.weights @ misses**2)
             determined = len(basis) - covariance.diagonal() @ (1 / variances)
             noise = min(max(error / max(total - determined, 1e-6), _LEAST_NOISE), 2.0)
             if abs(noise / assumed - 1) < 1e-3:
                 break
         misfit = error / assumed + mean @ (mean / variances) + total * math.log(assumed)
-        precisions, evidence = self.weights / assumed, -misfit / 2 - narrowing
+        precisions = self.weights / assumed
+        evidence = -misfit / 2 - narrowing
         return Posterior(mean, covariance, precisions, precisions * misses, evidence, assumed)
 
 
@@ -98,7 +101,8 @@ class Bernoulli:
         current = loss(mean)
         for _ in range(100):
             wrong = expit(-self.y * (mean @ basis))
-            precisions, pulls = self.weights * wrong * (1 - wrong), self.weights * self.y * wrong
+            precisions = self.weights * wrong * (1 - wrong)
+            pulls = self.weights * self.y * wrong
             covariance, narrowing = _solved(weighted_products(basis, precisions, check), variances)
             slope = basis @ pulls - mean / variances
             step = covariance @ slope
@@ -106,7 +110,8 @@ class Bernoulli:
                 break
             while (trial := loss(mean + step)) > current:
                 step /= 2
-            mean, current = mean + step, trial
+            mean = mean + step
+            current = trial
         return Posterior(mean, covariance, precisions, pulls, -current - narrowing)
 
 

@@ -18,7 +18,8 @@ from svmkit._typing import Floats, Indices
 
 _NEWCOMERS = 192
 INTERCEPT_VARIANCE = 1e4  # beside targets or log-odds of about 1, that is no constraint
-_FIRST_STEPS, _MOST_STEPS = 8, 256
+_FIRST_STEPS = 8
+_MOST_STEPS = 256
 
 
 class Relevance(NamedTuple):
@@ -77,7 +78,8 @@ class SparseBayes:
 
     def _newcomers(self) -> Indices:
         """Return the most promising functions, and as many more spread over the promising rest."""
-        n, posterior = len(self.candidates), self.posterior
+        n = len(self.candidates)
+        posterior = self.posterior
         is_free = self.likelihood.weights > 0
         is_free[self.used] = False
         if n <= 2 * _NEWCOMERS:
@@ -93,7 +95,8 @@ class SparseBayes:
         gains = np.concatenate(self.candidates.scan(block_gains)) * is_free
         ranked = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > self.tol)]
         half = max(_NEWCOMERS // 2, min(2 * len(self.used), n // 8))  # this pass grows dearer too
-        best, rest = ranked[:half], ranked[half:]
+        best = ranked[:half]
+        rest = ranked[half:]
         # The stride runs over the ranks, which do not depend on the order of the samples.
         return np.concatenate([best, rest[:: len(rest) // half + 1]])
 
@@ -102,14 +105,18 @@ class SparseBayes:
         pool = np.concatenate([self.used, newcomers])
         basis = self.candidates.appended(self.basis, newcomers)
         room = (0, len(newcomers))
-        variances, mean = np.pad(self.variances, room), np.pad(self.posterior.mean, room)
-        movable, batch, products = np.arange(len(basis)) > 0, _FIRST_STEPS, None
+        variances = np.pad(self.variances, room)
+        mean = np.pad(self.posterior.mean, room)
+        movable = np.arange(len(basis)) > 0
+        batch = _FIRST_STEPS
+        products = None
         while True:
             if products is None:
                 products = weighted_products(
                     basis, self.posterior.precisions, self.candidates.check
                 )
-            pulls, batch = basis @ self.posterior.pulls, min(batch, max_steps - self.steps)
+            pulls = basis @ self.posterior.pulls
+            batch = min(batch, max_steps - self.steps)
             proposed, moved = steps.improve(
                 products,
                 pulls,
@@ -129,10 +136,15 @@ class SparseBayes:
             if trial and gain > 0:
                 # A regression's precisions all change by one factor.
                 products = products * (self.posterior.noise / trial.noise) if trial.noise else None
-                self.used, self.basis = pool[kept[1:] - 1], basis[kept]
-                self.posterior, self.variances = trial, proposed[kept]
-                variances, mean[:], mean[kept] = proposed, 0, trial.mean
-                self.steps, batch = self.steps + len(moved), min(2 * batch, _MOST_STEPS)
+                self.used = pool[kept[1:] - 1]
+                self.basis = basis[kept]
+                self.posterior = trial
+                self.variances = proposed[kept]
+                variances = proposed
+                mean[:] = 0
+                mean[kept] = trial.mean
+                self.steps = self.steps + len(moved)
+                batch = min(2 * batch, _MOST_STEPS)
             elif len(moved) == 1:
                 movable[moved] = False
             else:

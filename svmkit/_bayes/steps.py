@@ -20,8 +20,10 @@ def gains(sparsity: Floats, quality: Floats, variances: Floats | float) -> tuple
     """Return how much each function's best variance would raise the evidence, and that variance."""
     with np.errstate(all="ignore"):
         alone = 1 / (1 - variances * sparsity)  # takes the function's own part out of C
-        s, ratio = sparsity * alone, quality * (quality / sparsity) * alone
-        excess, held = np.maximum(ratio - 1, 0), variances * s
+        s = sparsity * alone
+        ratio = quality * (quality / sparsity) * alone
+        excess = np.maximum(ratio - 1, 0)
+        held = variances * s
         gain = (excess - np.log1p(excess) + np.log1p(held) - ratio * held / (1 + held)) / 2
         return np.where((s > 0) & np.isfinite(gain), gain, 0), excess / s
 
@@ -50,14 +52,20 @@ def improve(
 
     `products` are the pool's, weighted by the posterior's precisions, which stay fixed meanwhile.
     """
-    used, variances, squares = np.flatnonzero(variances), variances.copy(), products.diagonal()
-    cross, alphas, quality = products[:, used], 1 / variances[used], pulls.copy()
+    used = np.flatnonzero(variances)
+    variances = variances.copy()
+    squares = products.diagonal()
+    cross = products[:, used]
+    alphas = 1 / variances[used]
+    quality = pulls.copy()
     sparsity, fit = sparsities(squares, cross, posterior)
     # For a function in use the differences above cancel; these forms do not.
     own = fit * alphas
     own[used] = np.diag(alphas) - alphas[:, None] * posterior.covariance * alphas
-    sparsity[used], quality[used] = own[used].diagonal(), alphas * posterior.mean
-    lines, sizes = np.empty((most_steps, len(pulls))), np.empty(most_steps)
+    sparsity[used] = own[used].diagonal()
+    quality[used] = alphas * posterior.mean
+    lines = np.empty((most_steps, len(pulls)))
+    sizes = np.empty(most_steps)
     moved: list[int] = []
     for step in range(most_steps):
         gain, best = gains(sparsity, quality, variances)
@@ -80,7 +88,8 @@ def improve(
             line[used] = own[j]
         line -= (sizes[:step] * lines[:step, j]) @ lines[:step]
         change = best[j] - variances[j]
-        lines[step], sizes[step] = line, change / (1 + change * sparsity[j])
+        lines[step] = line
+        sizes[step] = change / (1 + change * sparsity[j])
         quality -= sizes[step] * quality[j] * line
         sparsity -= sizes[step] * line * line
         variances[j] = best[j]

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import is_classifier
 
+from svmkit._data.collection import take
 from svmkit._diagnosis.subject import margins
 from svmkit._estimators.classifiers import NuSVC
 from svmkit._estimators.kernel_base import KernelEstimator
 from svmkit._estimators.single_machine import NuSVR, OneClassSVM
-from svmkit._gram.supplied import take
 from svmkit._model.schemes import pair_index
 from svmkit._typing import Floats, Indices
 
@@ -49,7 +49,8 @@ def parts(model: Any, X: Any, y: Any, counts: Floats, with_coef: bool = True) ->
         target = np.ones(len(rows)) if isinstance(model, OneClassSVM) else y
         yield Part(rows, target, counts, margins(model, X)[:, 0], None if coef is None else coef[0])
         return
-    k, codes = len(model.classes_), model.classes_.searchsorted(y)
+    k = len(model.classes_)
+    codes = model.classes_.searchsorted(y)
     weights = counts * model.class_weight_[codes]
     if coef is None or model._class_bounds() is None:
         for line, fitted in enumerate(margins(model, X).T):
@@ -58,14 +59,16 @@ def parts(model: Any, X: Any, y: Any, counts: Floats, with_coef: bool = True) ->
             yield Part(rows, 2.0 * own - 1, shares, fitted, None if coef is None else coef[line])
         return
     # A row meets only the k - 1 machines of its own class, laid out as its coefficients are.
-    members, fitted = [rows[codes == c] for c in range(k)], np.zeros_like(coef)
+    members = [rows[codes == c] for c in range(k)]
+    fitted = np.zeros_like(coef)
     for c, own in enumerate(members):
         others = np.delete(np.arange(k), c)
         machines = pair_index(np.minimum(c, others), np.maximum(c, others), k)
         if len(own):
             fitted[:, own] = margins(model, take(X, own), machines).T
     for i, j in zip(*np.triu_indices(k, 1), strict=True):
-        sizes, both = (len(members[i]), len(members[j])), np.concatenate([members[i], members[j]])
+        sizes = (len(members[i]), len(members[j]))
+        both = np.concatenate([members[i], members[j]])
         place = np.repeat((j - 1, i), sizes), both
         yield Part(both, np.repeat((1.0, -1.0), sizes), weights[both], fitted[place], coef[place])
 
@@ -75,24 +78,33 @@ def measure(model: Any, index: int, part: Part) -> tuple[Floats, Measures]:
     _, y, weights, fitted, coef = part
     if coef is None:
         return _measure_linear(model, index, part)
-    intercept, size = model.intercept_[index], float(np.abs(coef).sum())
+    intercept = model.intercept_[index]
+    size = float(np.abs(coef).sum())
     # With coefficients that sum to zero any constant may be taken off, and the mean loses least.
     level = intercept if isinstance(model, OneClassSVM) or not size else fitted[coef != 0].mean()
-    norm, nu_weight = float(coef @ (fitted - level)), getattr(model, "nu", 0) * weights.sum()
+    norm = float(coef @ (fitted - level))
+    nu_weight = getattr(model, "nu", 0) * weights.sum()
     C = size / nu_weight if isinstance(model, NuSVC) else getattr(model, "C", 1)
     box = np.where(weights > 0, C, 0) * weights
     at_bound = (coef != 0) & (np.abs(coef) >= box * (1 - 1e-9))
     is_free = (coef != 0) & ~at_bound
     if isinstance(model, OneClassSVM):
-        depth, fixed, gain = -fitted, intercept * nu_weight, 0.0
+        depth = -fitted
+        fixed = intercept * nu_weight
+        gain = 0.0
     elif is_classifier(model):
-        depth, fixed, gain = 1 - y * fitted, 0.0, size
+        depth = 1 - y * fitted
+        fixed = 0.0
+        gain = size
     elif isinstance(model, NuSVR):
         errors = np.abs(y - fitted)
         epsilon = errors[is_free].mean() if is_free.any() else errors[coef == 0].max(initial=0)
-        depth, fixed, gain = errors - epsilon, C * nu_weight * epsilon, float(y @ coef)
+        depth = errors - epsilon
+        fixed = C * nu_weight * epsilon
+        gain = float(y @ coef)
     else:
-        depth, fixed = np.abs(y - fitted) - model.epsilon, 0.0
+        depth = np.abs(y - fitted) - model.epsilon
+        fixed = 0.0
         gain = float(y @ coef) - model.epsilon * size
     slack = float(weights @ np.maximum(depth, 0))
     primal = norm / 2 + fixed + (C * slack if np.isfinite(C) else 0)
@@ -102,9 +114,11 @@ def measure(model: Any, index: int, part: Part) -> tuple[Floats, Measures]:
 def _measure_linear(model: Any, index: int, part: Part) -> tuple[Floats, Measures]:
     _, y, weights, fitted, _ = part
     coef = model._dense_coef()
-    w, intercept = coef[index], np.broadcast_to(model.intercept_, len(coef))[index]
+    w = coef[index]
+    intercept = np.broadcast_to(model.intercept_, len(coef))[index]
     depth = 1 - y * fitted if is_classifier(model) else np.abs(y - fitted) - model.epsilon
-    slack, band = np.maximum(depth, 0), on_margin_band(model, y)
+    slack = np.maximum(depth, 0)
+    band = on_margin_band(model, y)
     penalised = np.append(w, intercept / getattr(model, "intercept_scaling", np.inf))
     ratio = {"l2": 0, "l1": 1}.get(getattr(model, "penalty", "l2"), getattr(model, "l1_ratio", 0))
     primal = ratio * np.abs(penalised).sum() + (1 - ratio) * (penalised @ penalised) / 2
@@ -115,7 +129,8 @@ def _measure_linear(model: Any, index: int, part: Part) -> tuple[Floats, Measure
     elif hasattr(model, "dual_gap_"):
         dual = primal - model.dual_gap_.max()
     used = weights > 0
-    free, bounded = (used & (np.abs(depth) <= band)).sum(), (used & (depth > band)).sum()
+    free = (used & (np.abs(depth) <= band)).sum()
+    bounded = (used & (depth > band)).sum()
     return depth, Measures(float(w @ w), free, bounded, primal, dual, float(weights @ slack))
 
 

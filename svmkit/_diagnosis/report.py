@@ -13,17 +13,18 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from svmkit import _validation as rules
+from svmkit._data.collection import count
 from svmkit._diagnosis import findings, geometry
 from svmkit._diagnosis.findings import Finding
 from svmkit._diagnosis.subject import fitted_on, kernel_block, spaced, unwrapped
 from svmkit._estimators.kernel_base import KernelEstimator
 from svmkit._gram.binding import Basis
-from svmkit._gram.supplied import count
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices
 
 _ROLES = np.array(["outside", "on", "inside", "misclassified"])
-_KERNEL_SAMPLE, _FEATURE_SAMPLE = 500, 5000
+_KERNEL_SAMPLE = 500
+_FEATURE_SAMPLE = 5000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -129,17 +130,17 @@ def diagnose(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Di
     y = _checked_target(svm, X, y)
     if isinstance(svm, KernelEstimator) and not fitted_on(svm, X):
         raise ValueError("diagnose needs the rows that the model was fitted on, in the same order.")
-    depth, totals, sizes = np.full(len(counts), -np.inf), [], []
+    depth = np.full(len(counts), -np.inf)
+    totals = []
+    sizes = []
     for index, part in enumerate(geometry.parts(svm, X, y, counts)):
         own, measures = geometry.measure(svm, index, part)
         depth[part.rows] = np.maximum(depth[part.rows], own)
         totals.append(measures)
         sizes.append(part.weights.sum())
     norms, free, bounded, primal, dual, slacks = map(np.array, zip(*totals, strict=True))
-    band, used = (
-        geometry.on_margin_band(svm, y if is_regressor(svm) else np.arange(2.0)),
-        np.flatnonzero(counts),
-    )
+    band = geometry.on_margin_band(svm, y if is_regressor(svm) else np.arange(2.0))
+    used = np.flatnonzero(counts)
     role = (depth >= -band).astype(int) + (depth > band)
     n_support = len(svm.support_) if hasattr(svm, "support_") else np.count_nonzero(role[used])
     block = kernel_block(svm, X, spaced(used, _KERNEL_SAMPLE))
@@ -153,7 +154,8 @@ def diagnose(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Di
         found += findings.about_classes(y[used], predicted[used])
         squared_radius = (block.diagonal() - 2 * block.mean(axis=0) + block.mean()).max()
     with np.errstate(divide="ignore", invalid="ignore"):
-        widths, bound = 2 / np.sqrt(norms), (squared_radius * norms + slacks) / sizes
+        widths = 2 / np.sqrt(norms)
+        bound = (squared_radius * norms + slacks) / sizes
     rows = np.maximum(depth, 0), _ROLES[role]
     machines = widths, free, bounded, primal, dual
     return Diagnosis(

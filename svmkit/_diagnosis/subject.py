@@ -10,12 +10,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted
 
+from svmkit._data.collection import count
+from svmkit._data.layout import densified_if_cheap
 from svmkit._estimators.kernel_base import KernelEstimator
 from svmkit._estimators.linear_base import LinearEstimator
 from svmkit._gram.binding import training_gram
-from svmkit._gram.layout import densified_if_cheap
 from svmkit._gram.specs import reads_objects
-from svmkit._gram.supplied import count
 from svmkit._gram.vector import VectorKernel
 from svmkit._sampling import scattered
 from svmkit._threads import Workers
@@ -73,7 +73,8 @@ def kernel_block(model: Any, X: Any, rows: Indices) -> Floats:
             return X[np.ix_(rows, rows)].astype(float)
         kernel = model._fitted_kernel()  # type: ignore[assignment]
     if not reads_objects(kernel):
-        X, rows = densified_if_cheap(X[rows]), np.arange(len(rows))
+        X = densified_if_cheap(X[rows])
+        rows = np.arange(len(rows))
         X = np.ascontiguousarray(X) if isinstance(X, np.ndarray) else X
     with Workers(model.n_jobs) as workers:
         return training_gram(kernel, X, rows, workers, False).square(rows, False).astype(float)

@@ -9,22 +9,22 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from svmkit import _validation as rules
+from svmkit._data.design import Design
+from svmkit._data.mapped import FeatureMap
 from svmkit._docs import with_shared_docs
 from svmkit._estimators.classifying import SCHEME_RULES, SchemeClassifier
 from svmkit._estimators.kernel_model import KernelModel
 from svmkit._estimators.linear import LinearSVC, LinearSVR
 from svmkit._estimators.predicting import MarginRegressor
-from svmkit._gram.design import Design
-from svmkit._gram.mapped import FeatureMap
+from svmkit._fit import approximation, limits
+from svmkit._fit.linear import LinearTrainer
+from svmkit._fit.linear_scheme import fit_scheme
+from svmkit._fit.progress import Progress
+from svmkit._fit.tasks import BinaryTasks
 from svmkit._gram.specs import stored
 from svmkit._linear.losses import ScalarLoss
 from svmkit._model.expansion import Expansion
 from svmkit._monitor import Status
-from svmkit._training import approximation, limits
-from svmkit._training.linear import LinearTrainer
-from svmkit._training.linear_scheme import fit_scheme
-from svmkit._training.progress import Progress
-from svmkit._training.tasks import BinaryTasks
 from svmkit._typing import Floats
 
 _RULES = {
@@ -53,14 +53,17 @@ class Approximate(KernelModel):
     ) -> tuple[FeatureMap, Design, LinearTrainer]:
         """Choose the components. The design has the rows with weight."""
         kernel, X = self._fix_kernel(X, counts * (weights > 0))
-        random, size = check_random_state(self.random_state), int(self.n_components)
+        random = check_random_state(self.random_state)
+        size = int(self.n_components)
         if self.method == "fourier":
             n_features = getattr(self, "n_features_in_", 0)
             self.components_ = approximation.frequencies(kernel, n_features, size, random)
-            kernel, self._kernel = approximation.WAVE, stored(approximation.WAVE)
+            kernel = approximation.WAVE
+            self._kernel = stored(approximation.WAVE)
         else:
             self.components_ = self._copy_of_rows(X, approximation.landmarks(weights, size, random))
-        workers, rows = progress.workers, np.flatnonzero(weights)
+        workers = progress.workers
+        rows = np.flatnonzero(weights)
         budget = self.cache_size * 2**20
         features = approximation.feature_map(kernel, self.components_, X, workers, progress.is_late)
         design = approximation.mapped_design(features, X, rows, budget, workers, progress.is_late)
@@ -145,13 +148,17 @@ class ApproximateSVC(SchemeClassifier, Approximate):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Warning | None:
         X, y, counts = self._training_data(X, y, sample_weight)
-        labels, scheme = self._begin_scheme(y, counts), self._scheme()
+        labels = self._begin_scheme(y, counts)
+        scheme = self._scheme()
         limits.check_machines_fit(scheme, len(y), 3 * min(self.n_components, len(y)), lines=0)
         features, design, trainer = self._prepare(X, counts, labels.weights, progress)
-        used, is_late = labels.weights > 0, progress.is_late()
-        weights, squared = labels.weights[used], self.loss == "squared_hinge"
+        used = labels.weights > 0
+        is_late = progress.is_late()
+        weights = labels.weights[used]
+        squared = self.loss == "squared_hinge"
         members = labels._replace(codes=labels.codes[used], weights=weights).members()
-        tasks, folds = BinaryTasks(scheme, members), self._folds(members, design.n_rows)
+        tasks = BinaryTasks(scheme, members)
+        folds = self._folds(members, design.n_samples)
         machines, sigmoids = fit_scheme(
             trainer, design, tasks, weights, counts[used], self.C, squared, folds
         )
@@ -226,9 +233,11 @@ class ApproximateSVR(MarginRegressor, Approximate):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Warning | None:
         X, y, weights = self._training_data(X, y, sample_weight)
-        y, cost = rules.checked_targets(y)[weights > 0], self.C * weights[weights > 0]
+        y = rules.checked_targets(y)[weights > 0]
+        cost = self.C * weights[weights > 0]
         features, design, trainer = self._prepare(X, weights, weights, progress)
-        level, is_late = float(np.median(y)), progress.is_late()
+        level = float(np.median(y))
+        is_late = progress.is_late()
         loss = ScalarLoss.tube(y - level, cost, self.epsilon, self.loss.startswith("squared"))
         machines = trainer.solve(design, 1, lambda _: (design, loss))
         self.dual_coef_ = features.coefficients(machines.coef)

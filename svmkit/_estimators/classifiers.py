@@ -9,10 +9,10 @@ import numpy as np
 from svmkit._docs import with_shared_docs
 from svmkit._estimators.classifying import SCHEME_RULES, SchemeClassifier
 from svmkit._estimators.kernel_base import KernelEstimator, Shared
+from svmkit._fit import limits
+from svmkit._fit.formulations import CSvc, Formulation, NuSvc
+from svmkit._fit.progress import Progress
 from svmkit._model.schemes import Scheme
-from svmkit._training import limits
-from svmkit._training.formulations import CSvc, Formulation, NuSvc
-from svmkit._training.progress import Progress
 from svmkit._typing import Floats, Indices
 
 

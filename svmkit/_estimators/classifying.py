@@ -13,9 +13,9 @@ from sklearn.utils.metaestimators import available_if
 from svmkit import _validation as rules
 from svmkit._estimators.inputs import Labels
 from svmkit._estimators.predicting import MarginEstimator
+from svmkit._fit.calibration import assign_folds
 from svmkit._model.schemes import SCHEMES, Scheme
 from svmkit._threads import Workers
-from svmkit._training.calibration import assign_folds
 from svmkit._typing import Floats, Indices
 
 SCHEME_RULES = {
@@ -50,7 +50,8 @@ class SchemeClassifier(ClassifierMixin, MarginEstimator):
         if self.multi_class == "ovr" and self.decision_function_shape == "ovo":
             raise ValueError(_NO_PAIRS)
         labels = self._encode_labels(y, self.class_weight, counts)
-        self._multi_class, self._present = self.multi_class, labels.totals > 0
+        self._multi_class = self.multi_class
+        self._present = labels.totals > 0
         self._break_ties = bool(self.break_ties)
         self._decision_weights = self.class_weight_.copy()
         return labels
@@ -63,7 +64,8 @@ class SchemeClassifier(ClassifierMixin, MarginEstimator):
 
     def _publish_sigmoids(self, sigmoids: Floats | None) -> None:
         slope, bias = np.empty((2, 0)) if sigmoids is None else sigmoids
-        self.probA_, self.probB_ = slope.copy(), self._sign() * bias
+        self.probA_ = slope.copy()
+        self.probB_ = self._sign() * bias
 
     def _scheme(self) -> Scheme:
         return Scheme(self._multi_class, self._present, getattr(self, "_label_order", None))

@@ -32,7 +32,8 @@ class TakesData:
     def _validate(self, X: Any, y: Any = "no_validation", **options: Any) -> Any:
         """Return X as a C-ordered or canonical CSR matrix of floats, with y if given."""
         options = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], **options}
-        X, alone = _validation.canonical(X), isinstance(y, str) and y == "no_validation"
+        X = _validation.canonical(X)
+        alone = isinstance(y, str) and y == "no_validation"
         # Summing to look for NaN can overflow, after which scikit-learn looks properly.
         with np.errstate(over="ignore", invalid="ignore"):
             plain = self._plain(X, options)

@@ -9,19 +9,19 @@ import numpy as np
 from scipy import sparse
 
 from svmkit import _validation as rules
+from svmkit._data.layout import Layout
+from svmkit._dual.problem import Settings, Solution
 from svmkit._estimators.inputs import dense_floats, make_read_only, users_sparse
 from svmkit._estimators.kernel_model import KernelModel
+from svmkit._fit.formulations import Formulation
+from svmkit._fit.progress import Progress
+from svmkit._fit.runner import Runner
+from svmkit._fit.trained import Trained
 from svmkit._gram.base import Gram
-from svmkit._gram.layout import Layout
 from svmkit._gram.specs import Kernel, reads_objects, stored
 from svmkit._model.expansion import Expansion
 from svmkit._model.predictor import LinearPredictor, Predictor
-from svmkit._solver.problem import Settings, Solution
 from svmkit._threads import Workers
-from svmkit._training.formulations import Formulation
-from svmkit._training.progress import Progress
-from svmkit._training.runner import Runner
-from svmkit._training.trained import Trained
 from svmkit._typing import Floats, Indices, Matrix
 
 _SUMMED_IN_COEF = "dual_coef_", "support_vectors_", "n_support_"
@@ -114,9 +114,11 @@ class KernelEstimator(KernelModel):
         """Return the last fit's coefficients by row, if they are wanted."""
         if not (self.warm_start and self.__sklearn_is_fitted__()):
             return None
-        coef, support = dense_floats(self.dual_coef_, "dual_coef_"), np.asarray(self.support_)
+        coef = dense_floats(self.dual_coef_, "dual_coef_")
+        support = np.asarray(self.support_)
         self._require_agreement(coef.shape[1:] == support.shape and np.isfinite(coef).all())
-        guess, kept = np.zeros((len(coef), n_rows)), support < n_rows
+        guess = np.zeros((len(coef), n_rows))
+        kept = support < n_rows
         guess[:, support[kept]] = coef[:, kept]
         return guess
 
@@ -130,8 +132,10 @@ class KernelEstimator(KernelModel):
         coef = trained.coef.take(support, axis=1)
         self.support_ = support.astype(np.int32)
         self.n_support_ = np.array([len(group) for group in groups], np.int32)
-        self.dual_coef_, self.intercept_ = coef, trained.intercept
-        self.kkt_gap_, self.dual_objective_ = trained.gap, trained.objective
+        self.dual_coef_ = coef
+        self.intercept_ = trained.intercept
+        self.kkt_gap_ = trained.gap
+        self.dual_objective_ = trained.objective
         self.fit_status_ = int(trained.status.any())
         self.shape_fit_ = tuple(X.shape) if hasattr(X, "shape") else (len(X),)
         self.support_vectors_: Matrix = np.empty((0, 0))
@@ -151,7 +155,8 @@ class KernelEstimator(KernelModel):
 
     def _publish_linear_weights(self, X: Matrix, layout: Layout | None, trained: Trained) -> None:
         assert layout is not None
-        model, centre = self._expansion(), layout.centre
+        model = self._expansion()
+        centre = layout.centre
         vectors = layout.narrowed(model.vectors)
         if sparse.issparse(X) and not layout.from_sparse:
             vectors = vectors.toarray()

@@ -14,18 +14,18 @@ from sklearn.utils import Tags, check_consistent_length, get_tags
 from sklearn.utils.validation import validate_data
 
 from svmkit import _validation as rules
+from svmkit._data.collection import as_collection, count, take
+from svmkit._data.layout import densified_if_cheap
 from svmkit._estimators.inputs import arrays_of, dense_floats, make_read_only, users_sparse
 from svmkit._estimators.predicting import MarginEstimator
+from svmkit._fit.progress import Progress
 from svmkit._gram import specs
 from svmkit._gram.base import Gram
 from svmkit._gram.binding import Basis, training_gram
-from svmkit._gram.layout import densified_if_cheap
 from svmkit._gram.specs import Kernel
-from svmkit._gram.supplied import as_collection, count, take
 from svmkit._model.expansion import Expansion
 from svmkit._model.predictor import KernelPredictor, Predictor
 from svmkit._threads import Workers
-from svmkit._training.progress import Progress
 from svmkit._typing import Floats, Indices
 from svmkit.kernels._algebra import Kernel as KernelObject
 from svmkit.kernels._algebra import Sample

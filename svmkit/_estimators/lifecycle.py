@@ -15,10 +15,10 @@ from sklearn.utils.validation import check_is_fitted
 from svmkit import _validation
 from svmkit._compat import AutoRequests, CallbackSupport, FitHooks, with_callbacks
 from svmkit._estimators.inputs import TakesData
+from svmkit._fit.linear import LinearMachines
+from svmkit._fit.progress import Progress
 from svmkit._monitor import Status
 from svmkit._threads import Workers
-from svmkit._training.linear import LinearMachines
-from svmkit._training.progress import Progress
 
 #: Of the fitted attributes in a pickle. Raise it with every change to them, and migrate the old.
 FORMAT_VERSION = 1
@@ -100,7 +100,8 @@ class Estimator(TakesData, CallbackSupport, AutoRequests, BaseEstimator):
         with self._all_or_nothing():
             hooks.begin()
             with Workers(self.n_jobs) as workers:
-                name, verbose = type(self).__name__, bool(self.verbose)
+                name = type(self).__name__
+                verbose = bool(self.verbose)
                 progress = Progress(workers, name, self.max_time, verbose, tick_until)
                 warning = (work or self._fit)(X, y, sample_weight, progress)
             self._format_version = FORMAT_VERSION
@@ -137,7 +138,8 @@ class Estimator(TakesData, CallbackSupport, AutoRequests, BaseEstimator):
         self, machines: LinearMachines, progress: Progress
     ) -> Warning | None:
         """Set `dual_gap_` and `n_iter_`, and return the warning, if any."""
-        self.dual_gap_, self.n_iter_ = machines.gap, int(machines.iterations.max())
+        self.dual_gap_ = machines.gap
+        self.n_iter_ = int(machines.iterations.max())
         gap = f"largest duality gap {machines.gap.max():.1e}"
         progress.say(f"done: {gap}, {self.n_iter_} iterations")
         return self._convergence_warning(machines.status, gap)

@@ -14,11 +14,11 @@ from svmkit import _validation as rules
 from svmkit._docs import with_shared_docs
 from svmkit._estimators.linear_base import LinearClassifier, LinearEstimator
 from svmkit._estimators.predicting import MarginRegressor
+from svmkit._fit import limits
+from svmkit._fit.linear import LinearMachines, LinearTrainer
+from svmkit._fit.progress import Progress
 from svmkit._linear.losses import CrammerSinger, Loss, ScalarLoss
 from svmkit._model.schemes import Scheme
-from svmkit._training import limits
-from svmkit._training.linear import LinearMachines, LinearTrainer
-from svmkit._training.progress import Progress
 from svmkit._typing import Floats, Indices, Matrix
 
 _RULES = {
@@ -146,12 +146,14 @@ class LinearSVC(LinearClassifier, ExactLinear):
         X, y = self._validate(X, y, order="C")
         counts = rules.checked_sample_weight(sample_weight, len(y))
         codes, weights, totals = self._encode_labels(y, self.class_weight, counts)
-        k, rows = len(totals), np.flatnonzero(weights)
+        k = len(totals)
+        rows = np.flatnonzero(weights)
         self._present = totals > 0
         limits.check_weights_fit(1, X.shape[1])
         limits.check_machines_fit(Scheme("ovr", self._present), len(y), 3 * X.shape[1], lines=0)
         owners = np.array([1]) if k == 2 else np.flatnonzero(self._present)
-        codes, start = codes[rows], self._previous(1 if k == 2 else k)
+        codes = codes[rows]
+        start = self._previous(1 if k == 2 else k)
         if start is not None and k > 2:
             start = start[0][owners], start[1][owners]
 
@@ -169,10 +171,13 @@ class LinearSVC(LinearClassifier, ExactLinear):
             labels = owners.searchsorted(codes)
             losses = [partial(CrammerSinger, labels, self.C * weights[rows], len(owners))]
         machines, warning = self._train(X, rows, losses, start, progress)
-        self.coef_, intercept = machines.coef, machines.intercept
+        self.coef_ = machines.coef
+        intercept = machines.intercept
         if k > 2 and len(owners) < k:
-            self.coef_, intercept = np.zeros((k, X.shape[1])), np.full(k, -1.0)
-            self.coef_[owners], intercept[owners] = machines.coef, machines.intercept
+            self.coef_ = np.zeros((k, X.shape[1]))
+            intercept = np.full(k, -1.0)
+            self.coef_[owners] = machines.coef
+            intercept[owners] = machines.intercept
         self.intercept_ = intercept if self.fit_intercept else 0.0
         return warning
 
@@ -245,8 +250,10 @@ class LinearSVR(MarginRegressor, ExactLinear):
     def _fit(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Warning | None:
         X, y = self._validate(X, y, order="C")
         weights = rules.checked_sample_weight(sample_weight, len(y))
-        rows, start = np.flatnonzero(weights), self._previous(1)
-        y, level = rules.checked_targets(y)[rows], 0.0
+        rows = np.flatnonzero(weights)
+        start = self._previous(1)
+        y = rules.checked_targets(y)[rows]
+        level = 0.0
         if self.fit_intercept and math.isinf(self.intercept_scaling):
             level = float(np.median(y))
             start = start and (start[0], start[1] - level)
@@ -300,7 +307,8 @@ def l1_min_c(
     classes, codes = np.unique(y, return_inverse=True)
     if len(classes) < 2:
         raise ValueError("l1_min_c needs at least two classes, but y has 1 class.")
-    is_free, steepest = fit_intercept and math.isinf(intercept_scaling), 0.0
+    is_free = fit_intercept and math.isinf(intercept_scaling)
+    steepest = 0.0
     for owner in range(len(classes) == 2, len(classes)):
         # Minus each row's slope at w = 0, with the best intercept if that is free.
         pull = 2.0 * (codes == owner) - 1

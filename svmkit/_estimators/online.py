@@ -9,14 +9,14 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from svmkit import _validation as rules
+from svmkit._data.design import Design
 from svmkit._docs import with_shared_docs
 from svmkit._estimators.linear_base import LinearClassifier
-from svmkit._gram.design import Design
+from svmkit._fit.limits import check_weights_fit
+from svmkit._fit.linear import checked_design
+from svmkit._fit.progress import Progress
+from svmkit._fit.stream import Batch, Stream, shuffled
 from svmkit._monitor import Status
-from svmkit._training.limits import check_weights_fit
-from svmkit._training.linear import checked_design
-from svmkit._training.progress import Progress
-from svmkit._training.stream import Batch, Stream, shuffled
 from svmkit._typing import Floats, Indices
 
 _HISTORY_BYTES = 64 << 20
@@ -208,7 +208,8 @@ class OnlineSVC(LinearClassifier):
         k = len(self.classes_)
         check_weights_fit(1 if k == 2 else k, self.n_features_in_)
         self._stream = vars(Stream.empty(1 if k == 2 else k, self.n_features_in_))
-        self._present, self.n_iter_ = np.zeros(k, bool), 0
+        self._present = np.zeros(k, bool)
+        self.n_iter_ = 0
         self._seed = int(check_random_state(self.random_state).randint(2**31))
         self.history_: dict[str, list[Any]] = {}
 
@@ -243,21 +244,21 @@ class OnlineSVC(LinearClassifier):
     ) -> Warning | None:
         held_out = self._validation_batch(validation[0], validation[1], progress)
         weights = counts * self.class_weight_[codes]
-        rows, stream = np.flatnonzero(weights), Stream(**self._stream)
+        rows = np.flatnonzero(weights)
+        stream = Stream(**self._stream)
         if not len(rows):
             raise ValueError("Every row has a weight of zero, so there is nothing to fit.")
         design = stream.admit(X, rows, weights[rows], self.fit_intercept, progress.workers)
-        batch, records = self._batch(design, codes[rows], counts[rows]), []
+        batch = self._batch(design, codes[rows], counts[rows])
+        records = []
         self._present = self._present | (np.bincount(codes[rows], minlength=len(self._present)) > 0)
         for done in range(1, passes + 1):
             order = np.arange(len(rows))
             if self.shuffle:
                 order = shuffled(len(rows), np.random.default_rng([self._seed, self.n_iter_]))
             stream.learn(batch, order, self.C, self.fit_intercept)
-            self.coef_, self.intercept_ = (
-                stream.average[:, :-1].copy(),
-                stream.average[:, -1].copy(),
-            )
+            self.coef_ = stream.average[:, :-1].copy()
+            self.intercept_ = stream.average[:, -1].copy()
             loss, errors = stream.assess(batch)
             objective = np.vdot(self.coef_, self.coef_) / 2 + self.C * stream.weight * loss
             records.append({"objective": float(objective), "errors": errors})

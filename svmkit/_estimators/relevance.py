@@ -21,14 +21,14 @@ from svmkit._dense.tiles import spans
 from svmkit._docs import with_shared_docs
 from svmkit._estimators.inputs import Labels
 from svmkit._estimators.kernel_model import KernelModel
+from svmkit._fit import limits
+from svmkit._fit.progress import Progress
+from svmkit._fit.tasks import BinaryTasks
 from svmkit._model.expansion import Expansion
 from svmkit._model.predictor import KernelPredictor
 from svmkit._model.schemes import Scheme, pairs
 from svmkit._monitor import Status
 from svmkit._threads import Workers
-from svmkit._training import limits
-from svmkit._training.progress import Progress
-from svmkit._training.tasks import BinaryTasks
 from svmkit._typing import Floats, Indices
 
 _PARALLEL_FROM_ROWS = 500
@@ -136,7 +136,8 @@ class RVR(RegressorMixin, RelevanceMachine):
     def _fit(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Warning | None:
         X, y, counts = self._training_data(X, y, sample_weight)
         rows = np.flatnonzero(counts)
-        y, weights = rules.checked_targets(y)[rows], _as_counts(counts)[rows]
+        y = rules.checked_targets(y)[rows]
+        weights = _as_counts(counts)[rows]
         level = y[0] + np.average(y - y[0], weights=weights)
         unit = math.sqrt(np.average((y - level) ** 2, weights=weights)) or 1.0
         likelihood = Gaussian((y - level) / unit, weights)
@@ -170,7 +171,8 @@ class RVR(RegressorMixin, RelevanceMachine):
         """
         if not return_std:
             return self._single_margin(X)
-        X, model = self._new_rows(X), self._expansion()
+        X = self._new_rows(X)
+        model = self._expansion()
         # Further machines, whose squared margins add up to the variance.
         sizes = np.sqrt(self.covariance_.diagonal())
         with Workers(self.n_jobs) as workers:
@@ -246,11 +248,14 @@ class RVC(ClassifierMixin, RelevanceMachine):
         # Class weights stay out of the fit, so that the probabilities match the data.
         labels = Labels(codes, weights, np.bincount(codes, weights).astype(float))
         self._decision_weights = self.class_weight_.copy()
-        self._multi_class, self._present = self.multi_class, labels.totals > 0
-        scheme, members = Scheme(self._multi_class, self._present), labels.members()
+        self._multi_class = self.multi_class
+        self._present = labels.totals > 0
+        scheme = Scheme(self._multi_class, self._present)
+        members = labels.members()
         limits.check_machines_fit(scheme, len(y), min(len(y), 10 * scheme.n_classes), lines=0)
         gram = self._training_gram(X, counts, False, progress)
-        tasks, budget = BinaryTasks(scheme, members), self.cache_size * 2**20
+        tasks = BinaryTasks(scheme, members)
+        budget = self.cache_size * 2**20
         progress.n_tasks = len(tasks)
         n_pairs = len(tasks) if scheme.is_pairwise else 1
         models: dict[int, Relevance] = {}

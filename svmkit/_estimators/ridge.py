@@ -15,16 +15,16 @@ from sklearn.metrics import pairwise_kernels
 from sklearn.utils import check_random_state
 
 from svmkit import _validation as rules
+from svmkit._data.collection import count, take
+from svmkit._data.mapped import MappedFeatures
 from svmkit._docs import with_shared_docs
 from svmkit._estimators.inputs import dense_floats
 from svmkit._estimators.kernel_model import KernelModel
+from svmkit._fit import approximation, ridge
+from svmkit._fit.progress import Progress
 from svmkit._gram.binding import training_gram
-from svmkit._gram.mapped import MappedFeatures
 from svmkit._gram.specs import Kernel, vector_kernel
-from svmkit._gram.supplied import count, take
 from svmkit._model.expansion import Expansion
-from svmkit._training import approximation, ridge
-from svmkit._training.progress import Progress
 from svmkit._typing import Floats
 from svmkit.kernels import Kernel as KernelObject
 
@@ -155,8 +155,11 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelModel):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Warning | None:
         given, y, counts = self._training_data(X, y, sample_weight)
-        y, rows, workers = rules.checked_targets(y), np.flatnonzero(counts), progress.workers
-        targets, weights = y.reshape(len(y), -1)[rows], counts[rows]
+        y = rules.checked_targets(y)
+        rows = np.flatnonzero(counts)
+        workers = progress.workers
+        targets = y.reshape(len(y), -1)[rows]
+        weights = counts[rows]
         alphas = self._candidates(targets.shape[1])
         kernel, X = self._fix_kernel(given, counts)
         if self.n_components is None or self.n_components >= len(rows):
@@ -173,7 +176,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelModel):
             mapped = MappedFeatures(features, X, rows, bias=0)
             solution = ridge.through_features(mapped, targets, weights, alphas, workers)
             coef = features.coefficients(solution.coef.T).T
-        self.dual_coef_, self.loo_errors_ = coef.reshape(-1, *y.shape[1:]), solution.errors
+        self.dual_coef_ = coef.reshape(-1, *y.shape[1:])
+        self.loo_errors_ = solution.errors
         chosen_alphas = alphas[solution.best]
         self.alpha_ = chosen_alphas.item() if len(chosen_alphas) == 1 else chosen_alphas.copy()
         if solution.is_singular:

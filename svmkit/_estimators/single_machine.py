@@ -11,10 +11,10 @@ from svmkit import _validation as rules
 from svmkit._docs import with_shared_docs
 from svmkit._estimators.kernel_base import KernelEstimator, Shared
 from svmkit._estimators.predicting import MarginRegressor
+from svmkit._fit.formulations import EpsilonSvr, Formulation, NuSvr, OneClass
+from svmkit._fit.progress import Progress
 from svmkit._model.schemes import Scheme
 from svmkit._threads import Workers
-from svmkit._training.formulations import EpsilonSvr, Formulation, NuSvr, OneClass
-from svmkit._training.progress import Progress
 from svmkit._typing import Floats, Indices
 
 
@@ -26,9 +26,10 @@ class SingleMachine(KernelEstimator):
         self, X: Any, y: Any, counts: Floats, progress: Progress, shared: Shared | None = None
     ) -> Warning | None:
         y = np.zeros(len(counts)) if y is None else rules.checked_targets(y)
-        form, rows = self._formulation(), np.flatnonzero(counts)
+        form = self._formulation()
+        rows = np.flatnonzero(counts)
         runner = self._runner(X, form, counts, counts, progress, shared)
-        trained = runner.single(form, rows, y)
+        trained = runner.float32(form, rows, y)
         self.n_iter_ = int(trained.steps[0])
         return self._publish(X, runner, trained, [rows])
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from svmkit._data.layout import Layout, densified_if_cheap
 from svmkit._gram.base import LARGEST_VALUE, Gram
 from svmkit._gram.blend import BlendGram
-from svmkit._gram.layout import Layout, densified_if_cheap
 from svmkit._gram.specs import Blend, Kernel, Term
 from svmkit._gram.stored import survey_symmetry
 from svmkit._gram.supplied import CallableGram, StoredGram
@@ -111,7 +111,8 @@ class Basis:
     """
 
     def __init__(self, kernel: Kernel, vectors: Any, size: int) -> None:
-        self.kernel, self.vectors = kernel, vectors
+        self.kernel = kernel
+        self.vectors = vectors
         self.sources: Indices = vectors if kernel == "precomputed" else np.arange(size)
         if isinstance(kernel, tuple):
             vectors = densified_if_cheap(vectors) if isinstance(kernel, VectorKernel) else vectors

@@ -18,24 +18,29 @@ class BlendGram(TiledGram):
     def __init__(
         self, parts: Sequence[TiledGram], weights: Sequence[float], is_product: bool
     ) -> None:
-        self.parts, self.weights, self.is_product = parts, weights, is_product
-        pairing, own = parts[0].pairing, weights[0]
+        self.parts = parts
+        self.weights = weights
+        self.is_product = is_product
+        pairing = parts[0].pairing
+        own = weights[0]
         for part, weight in zip(parts[1:], weights[1:], strict=True):
             factors = (0, own * weight, 0) if is_product else (own, 0, weight)
-            pairing, own = BlendPairing(pairing, part.pairing, *factors), 1
+            pairing = BlendPairing(pairing, part.pairing, *factors)
+            own = 1
         if own != 1:
             pairing = BlendPairing(pairing, None, own, 0, 0)
-        cost, n_features = sum(p.cost for p in parts), sum(p.n_features for p in parts)
+        cost = sum(p.cost for p in parts)
+        n_features = sum(p.n_features for p in parts)
         super().__init__(pairing, cost, n_features, parts[0].workers)
 
     @cached_property
-    def allows_single(self) -> bool:  # type: ignore[override]
-        return all(part.allows_single for part in self.parts) and all(
+    def allows_float32(self) -> bool:  # type: ignore[override]
+        return all(part.allows_float32 for part in self.parts) and all(
             1e-9 < gram.magnitude(slice(None)).max() < 1e12 for gram in (self, self.transposed())
         )
 
-    def tile_shape(self, single: bool) -> tuple[int, int]:
-        return max(self.parts, key=lambda part: part.cost).tile_shape(single)
+    def tile_shape(self, float32: bool) -> tuple[int, int]:
+        return max(self.parts, key=lambda part: part.cost).tile_shape(float32)
 
     def diagonal(self, rows: Indices) -> Floats:
         return self._blended(part.diagonal(rows) for part in self.parts)

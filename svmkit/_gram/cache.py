@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from svmkit._gram.base import Gram
-from svmkit._gram.lines import Lines, ReadyLines
+from svmkit._gram.kernel_rows import BlockRows, KernelRows
 from svmkit._gram.stored import Stored
 from svmkit._typing import Floats, Indices, Reals
 
@@ -25,7 +25,7 @@ class RowCache:
         self.gram = gram
         domain = np.unique(domain)
         self._memory = np.empty(min(budget, 8 * len(domain) ** 2) // 8)
-        self._single = gram.allows_single
+        self._float32 = gram.allows_float32
         self._reset(domain)
 
     @property
@@ -34,7 +34,7 @@ class RowCache:
 
     def _reset(self, domain: Indices) -> None:
         self._domain = domain
-        memory = self._memory.view(np.float32) if self._single else self._memory
+        memory = self._memory.view(np.float32) if self._float32 else self._memory
         capacity = min(len(memory) // len(domain), len(domain))
         self._lines: Reals = memory[: capacity * len(domain)].reshape(capacity, len(domain))
         self._stored = Stored(self._lines)
@@ -46,7 +46,8 @@ class RowCache:
     @contextmanager
     def narrowed(self, rows: Indices) -> Iterator[None]:
         """While only `rows` are in play, hold more and shorter lines, unless that loses much."""
-        whole, in_use = self._domain, np.count_nonzero(self._owner >= 0)
+        whole = self._domain
+        in_use = np.count_nonzero(self._owner >= 0)
         if 0 < in_use < len(self._owner):
             yield
             return
@@ -56,22 +57,22 @@ class RowCache:
         finally:
             self._reset(whole)
 
-    def lines(self, rows: Indices, single: bool) -> Lines:
+    def kernel_rows(self, rows: Indices, float32: bool) -> KernelRows:
         """Return K[rows, rows], reading the lines that are held."""
         places = self._domain.searchsorted(rows)
         held = self._line_of[places] >= 0
-        if single != self._single or np.count_nonzero(held) < len(rows) / 4:
-            return self.gram.lines(rows, single)
+        if float32 != self._float32 or np.count_nonzero(held) < len(rows) / 4:
+            return self.gram.kernel_rows(rows, float32)
         out = np.empty((len(rows), len(rows)), self._lines.dtype)
         self._stored.fill(places, self._line_of[places[held]], out, np.flatnonzero(held))
         if not held.all():
             self.gram.fill(rows, rows[~held], out, np.flatnonzero(~held))
-        return ReadyLines(out)
+        return BlockRows(out)
 
-    def product(self, targets: Indices, sources: Indices, coef: Floats, single: bool) -> Floats:
+    def product(self, targets: Indices, sources: Indices, coef: Floats, float32: bool) -> Floats:
         """Return K[targets, sources] @ coef, keeping the lines that it has to compute."""
-        if single != self._single:
-            self._single = single
+        if float32 != self._float32:
+            self._float32 = float32
             self._reset(self._domain)
         self._clock += 1
         places = self._domain.searchsorted(sources)
@@ -83,14 +84,15 @@ class RowCache:
             lines = self._line_of[places]
         held = lines >= 0
         total = np.zeros(len(self._domain))
-        lines, weights = lines[held], coef[held]
+        lines = lines[held]
+        weights = coef[held]
         for first in range(0, len(lines), _LINES_PER_CALL):
             self.gram.workers.check()
             batch = slice(first, first + _LINES_PER_CALL)
             self._stored.accumulate_whole(lines[batch], weights[batch], total)
         result = total[self._domain.searchsorted(targets)]
         if not held.all():
-            result += self.gram.product(targets, sources[~held], coef[~held], single)
+            result += self.gram.product(targets, sources[~held], coef[~held], float32)
         return result
 
     def _admit(self, places: Indices) -> None:
@@ -102,6 +104,7 @@ class RowCache:
         lines = np.argsort(self._last_use, kind="stable")[: len(places)]
         evicted = self._owner[lines]
         self._line_of[evicted[evicted >= 0]] = -1
-        self._owner[lines], self._line_of[places] = places, lines
+        self._owner[lines] = places
+        self._line_of[places] = lines
         self._last_use[lines] = self._clock
         self.gram.fill(self._domain, self._domain[places], self._lines, lines)

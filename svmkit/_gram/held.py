@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from svmkit._gram.base import Gram
-from svmkit._gram.lines import GatheredLines, Lines
+from svmkit._gram.kernel_rows import GatheredRows, KernelRows
 from svmkit._gram.supplied import StoredGram
 from svmkit._typing import Floats, Indices, Reals
 
 # In rows. A whole symmetric matrix costs about as much as a quarter of its lines in small batches.
-_SMALLEST, _LARGEST_ALONE, _LARGEST_SHARED = 400, 3000, 8000
+_SMALLEST = 400
+_LARGEST_ALONE = 3000
+_LARGEST_SHARED = 8000
 
 
 class HeldGram(Gram):
@@ -22,42 +24,44 @@ class HeldGram(Gram):
 
     def __init__(self, source: Gram, rows: Indices, *blocks: Reals) -> None:
         super().__init__(source.workers)
-        self.source, self.allows_single = source, source.allows_single
-        self.features, self.layout = source.features, source.layout
+        self.source = source
+        self.allows_float32 = source.allows_float32
+        self.features = source.features
+        self.layout = source.layout
         self._held = StoredGram(source.workers, *blocks)
-        self._is_single = blocks[0].itemsize == 4
+        self._is_float32 = blocks[0].itemsize == 4
         self._diagonal = source.diagonal(rows)
         self._places = np.empty(rows.max() + 1, np.intp)
         self._places[rows] = np.arange(len(rows))
 
     def fill(self, targets: Indices, sources: Indices, out: Reals, lines: Indices) -> None:
-        if self._is_single and out.itemsize == 8:
+        if self._is_float32 and out.itemsize == 8:
             self.source.fill(targets, sources, out, lines)
         else:
             self._held.fill(self._places[targets], self._places[sources], out, lines)
 
-    def product(self, targets: Indices, sources: Indices, coef: Floats, single: bool) -> Floats:
-        if self.features or (self._is_single and not single):
-            return self.source.product(targets, sources, coef, single)
-        return self._held.product(self._places[targets], self._places[sources], coef, single)
+    def product(self, targets: Indices, sources: Indices, coef: Floats, float32: bool) -> Floats:
+        if self.features or (self._is_float32 and not float32):
+            return self.source.product(targets, sources, coef, float32)
+        return self._held.product(self._places[targets], self._places[sources], coef, float32)
 
     def products(
-        self, targets: Indices, sources: Indices, bounds: Indices, coef: Floats, single: bool
+        self, targets: Indices, sources: Indices, bounds: Indices, coef: Floats, float32: bool
     ) -> Floats:
-        if self._is_single and not single:
-            return self.source.products(targets, sources, bounds, coef, single)
+        if self._is_float32 and not float32:
+            return self.source.products(targets, sources, bounds, coef, float32)
         return self._held.products(
-            self._places[targets], self._places[sources], bounds, coef, single
+            self._places[targets], self._places[sources], bounds, coef, float32
         )
 
-    def lines(self, rows: Indices, single: bool) -> Lines:
-        if self._is_single and not single:
-            return self.source.lines(rows, single)
-        return GatheredLines(
+    def kernel_rows(self, rows: Indices, float32: bool) -> KernelRows:
+        if self._is_float32 and not float32:
+            return self.source.kernel_rows(rows, float32)
+        return GatheredRows(
             self._held.stored,
             self._places[rows],
             self.diagonal(rows),
-            single,
+            float32,
             self.workers.recycled,
         )
 
@@ -79,7 +83,7 @@ def held_if_worthwhile(gram: Gram, rows: Indices, n_problems: int, budget: int) 
         and _SMALLEST < len(rows) <= largest
         and matrix_bytes(gram, len(rows)) <= budget
     ):
-        return HeldGram(gram, rows, gram.square(rows, gram.allows_single))
+        return HeldGram(gram, rows, gram.square(rows, gram.allows_float32))
     return gram
 
 
@@ -90,7 +94,8 @@ class ClassBlocks:
     """
 
     def __init__(self, gram: Gram, members: list[Indices], budget: int) -> None:
-        self.gram, self.members = gram, members
+        self.gram = gram
+        self.members = members
         sizes = np.array([len(rows) for rows in members])
         self.held = np.zeros(len(members), bool)
         if _gains_by_holding(gram) and sizes.max() > _SMALLEST / 2:
@@ -99,14 +104,14 @@ class ClassBlocks:
             self.held &= (sizes > 0) & (sizes <= _LARGEST_SHARED / 2)
         self.bytes = int(matrix_bytes(gram, sizes[self.held]).sum())
         classes = np.flatnonzero(self.held).tolist()
-        squares = gram.workers.map(lambda c: gram.square(members[c], gram.allows_single), classes)
+        squares = gram.workers.map(lambda c: gram.square(members[c], gram.allows_float32), classes)
         self._squares = dict(zip(classes, squares, strict=True))
 
     def pair(self, i: int, j: int, rows: Indices) -> Gram:
         """Return the kernel matrix for `rows`, which are class i's and then class j's."""
         if not (self.held[i] and self.held[j]) or len(rows) <= _SMALLEST:
             return self.gram
-        cross = self.gram.block(self.members[j], self.members[i], self.gram.allows_single)
+        cross = self.gram.block(self.members[j], self.members[i], self.gram.allows_float32)
         return HeldGram(self.gram, rows, self._squares[i], cross, self._squares[j])
 
 
@@ -116,4 +121,4 @@ def _gains_by_holding(gram: Gram) -> bool:
 
 
 def matrix_bytes(gram: Gram, edge: Any) -> Any:
-    return (4 if gram.allows_single else 8) * edge**2
+    return (4 if gram.allows_float32 else 8) * edge**2

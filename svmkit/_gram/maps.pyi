@@ -1,11 +1,11 @@
 from enum import IntEnum
 
+from svmkit._data.rows import RowSet
 from svmkit._gram.panel import Pairing
-from svmkit._gram.rows import RowSet
 from svmkit._typing import Floats, Indices, Reals
 
-FAR_SINGLE: float
-FAR_DOUBLE: float
+FAR_FLOAT32: float
+FAR_FLOAT64: float
 
 class Shape(IntEnum):
     LINEAR = ...

@@ -4,8 +4,9 @@ from libc.math cimport INFINITY, exp2
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from svmkit._gram.panel cimport Pairing, Panel, gemm, loops_for
-from svmkit._gram.rows cimport RowSet, distance
+from svmkit._gram.panel cimport Pairing, Panel, gemm
+from svmkit._native.dispatch cimport loops_for
+from svmkit._data.rows cimport RowSet, distance
 from svmkit._native.memory cimport allocate, release
 from svmkit._native.table cimport LANES, Loops, Rows, load, store
 
@@ -24,8 +25,9 @@ cpdef enum Shape:
     WAVE
 
 # Past these half norms the expanded distance loses too many digits, and near pairs are redone.
-cdef double far_single = 512, far_double = 4096
-FAR_SINGLE, FAR_DOUBLE = far_single, far_double
+cdef double far_float32 = 512, far_float64 = 4096
+FAR_FLOAT32 = far_float32
+FAR_FLOAT64 = far_float64
 cdef Py_ssize_t FEW_FEATURES = 12  # up to here GEMM's packing costs more than its speed saves
 cdef Py_ssize_t FACTORS_FROM = 32  # sources, to repay the targets' factors
 
@@ -46,12 +48,17 @@ cdef class VectorPairing(Pairing):
         self, RowSet targets, RowSet sources, target_terms, source_terms, Shape shape,
         double scale, double offset, int degree,
     ):
-        self.targets, self.sources = targets, sources
-        self.target_terms, self.source_terms = target_terms, source_terms
-        self.shape, self.scale, self.offset, self.degree = shape, scale, offset, degree
+        self.targets = targets
+        self.sources = sources
+        self.target_terms = target_terms
+        self.source_terms = source_terms
+        self.shape = shape
+        self.scale = scale
+        self.offset = offset
+        self.degree = degree
 
-    cdef Panel panel(self, bint single, Py_ssize_t capacity, Py_ssize_t batch):
-        return VectorPanel(self, single, capacity, batch)
+    cdef Panel panel(self, bint float32, Py_ssize_t capacity, Py_ssize_t batch):
+        return VectorPanel(self, float32, capacity, batch)
 
 
 cdef class VectorPanel(Panel):
@@ -74,12 +81,12 @@ cdef class VectorPanel(Panel):
     cdef int32_t* slot_of
     cdef int32_t* hits
 
-    def __init__(self, VectorPairing pairing, bint single, Py_ssize_t capacity, Py_ssize_t batch):
+    def __init__(self, VectorPairing pairing, bint float32, Py_ssize_t capacity, Py_ssize_t batch):
         cdef RowSet targets = pairing.targets
         cdef Py_ssize_t f, d = targets.rows.n_features, longest = pairing.sources.longest_row
-        cdef Py_ssize_t itemsize = 4 if single else 8
+        cdef Py_ssize_t itemsize = 4 if float32 else 8
         self.pairing = pairing
-        self.loops = loops_for(single)
+        self.loops = loops_for(float32)
         self.by_feature = (
             batch == 1 or targets.is_sparse or pairing.shape == LAPLACIAN or d <= FEW_FEATURES
         )
@@ -118,7 +125,10 @@ cdef class VectorPanel(Panel):
         """Name the targets, which is all that `finish_row` needs."""
         cdef Py_ssize_t i
         cdef double term
-        self.members, self.count, self.has_factors, self.largest_term = members, count, False, 0
+        self.members = members
+        self.count = count
+        self.has_factors = False
+        self.largest_term = 0
         for i in range(count):
             term = self.pairing.target_terms[members[i]]
             store(self.loops, self.terms, i, term)
@@ -230,7 +240,8 @@ cdef class VectorPanel(Panel):
         elif self.slot_of:
             count = self.find_shared(rows, source)
         else:
-            slots, weights = rows.indices + rows.indptr[source], rows.data + rows.indptr[source]
+            slots = rows.indices + rows.indptr[source]
+            weights = rows.data + rows.indptr[source]
             count = rows.indptr[source + 1] - rows.indptr[source]
         (self.loops.overlap if self.pairing.shape == LAPLACIAN else self.loops.combine)(
             self.values, self.stride, slots, weights, count, self.pairing.scale, out,
@@ -248,7 +259,8 @@ cdef class VectorPanel(Panel):
         cdef int32_t slot
         for p in range(rows.indptr[source], rows.indptr[source + 1]):
             slot = slot_of[indices[p]]
-            hits[shared], weights[shared] = slot - 1, data[p]
+            hits[shared] = slot - 1
+            weights[shared] = data[p]
             shared += slot != 0  # a miss is overwritten: cheaper than a branch
         return shared
 
@@ -266,7 +278,7 @@ cdef class VectorPanel(Panel):
             loops.tanimoto(row, self.terms, own, self.count)
         elif shape == WAVE:
             loops.wave(row, self.count)
-        elif shape != LINEAR and own <= (far_single if loops.itemsize == 4 else far_double):
+        elif shape != LINEAR and own <= (far_float32 if loops.itemsize == 4 else far_float64):
             loops.gaussian(row, self.terms, own, self.count)
         elif shape != LINEAR:
             self.finish_far_row(source, row)

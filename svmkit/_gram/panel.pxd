@@ -2,7 +2,7 @@ from svmkit._native.table cimport Loops
 
 
 cdef class Pairing:
-    cdef Panel panel(self, bint single, Py_ssize_t capacity, Py_ssize_t batch)
+    cdef Panel panel(self, bint float32, Py_ssize_t capacity, Py_ssize_t batch)
 
 
 cdef class Panel:
@@ -17,7 +17,6 @@ cdef class Panel:
     ) noexcept nogil
 
 
-cdef const Loops* loops_for(bint single) noexcept nogil
 cdef void gemm(
     const Loops* loops, bint transposed, int m, int n, int k, const void* a, int lda,
     const void* b, int ldb, double scale, void* c, int ldc,

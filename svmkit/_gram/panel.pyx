@@ -6,16 +6,9 @@ contiguous line of kernel values against them.
 
 from scipy.linalg.cython_blas cimport dgemm, dgemv, sgemm, sgemv
 
+from svmkit._native.dispatch cimport loops_for
 from svmkit._native.memory cimport allocate, release
 from svmkit._native.table cimport LANES, Loops
-
-from svmkit._native import LOOPS_ADDRESS
-
-cdef const Loops* TABLES = <const Loops*><size_t>LOOPS_ADDRESS
-
-
-cdef const Loops* loops_for(bint single) noexcept nogil:
-    return TABLES if single else TABLES + 1
 
 
 cdef void gemm(
@@ -44,7 +37,7 @@ cdef void gemm(
 cdef class Pairing:
     """A kernel between two sets of rows."""
 
-    cdef Panel panel(self, bint single, Py_ssize_t capacity, Py_ssize_t batch):
+    cdef Panel panel(self, bint float32, Py_ssize_t capacity, Py_ssize_t batch):
         """Return room for `capacity` targets, to meet at most `batch` sources at a time."""
         raise NotImplementedError
 
@@ -79,10 +72,14 @@ cdef class BlendPairing(Pairing):
     cdef double own, both, other
 
     def __init__(self, Pairing first, Pairing second, double own, double both, double other):
-        self.first, self.second, self.own, self.both, self.other = first, second, own, both, other
+        self.first = first
+        self.second = second
+        self.own = own
+        self.both = both
+        self.other = other
 
-    cdef Panel panel(self, bint single, Py_ssize_t capacity, Py_ssize_t batch):
-        return BlendPanel(self, single, capacity, batch)
+    cdef Panel panel(self, bint float32, Py_ssize_t capacity, Py_ssize_t batch):
+        return BlendPanel(self, float32, capacity, batch)
 
 
 cdef class BlendPanel(Panel):
@@ -90,12 +87,14 @@ cdef class BlendPanel(Panel):
     cdef Panel first, second
     cdef char* others
 
-    def __init__(self, BlendPairing pairing, bint single, Py_ssize_t capacity, Py_ssize_t batch):
-        self.pairing, self.loops = pairing, loops_for(single)
+    def __init__(self, BlendPairing pairing, bint float32, Py_ssize_t capacity, Py_ssize_t batch):
+        self.pairing = pairing
+        self.loops = loops_for(float32)
         self.width = (capacity + LANES - 1) // LANES * LANES
-        self.first, self.second = pairing.first.panel(single, self.width, batch), Panel()
+        self.first = pairing.first.panel(float32, self.width, batch)
+        self.second = Panel()
         if pairing.second is not None:
-            self.second = pairing.second.panel(single, self.width, batch)
+            self.second = pairing.second.panel(float32, self.width, batch)
             self.others = allocate(batch * self.width * self.loops.itemsize)
 
     def __dealloc__(self):

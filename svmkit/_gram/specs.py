@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from sklearn.utils import check_array
 
-from svmkit._gram.layout import densified_if_cheap, variance
-from svmkit._gram.spectrum import kmer_counts
+from svmkit._data.layout import densified_if_cheap, variance
+from svmkit._data.spectrum import kmer_counts
 from svmkit._gram.vector import VectorKernel
 from svmkit._typing import Matrix
 from svmkit._validation import canonical

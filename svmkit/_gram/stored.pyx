@@ -4,7 +4,7 @@ from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.math cimport fabs
 from scipy.linalg.cython_blas cimport ddot
 
-from svmkit._gram.panel cimport loops_for
+from svmkit._native.dispatch cimport loops_for
 from svmkit._native.memory cimport allocate, release
 from svmkit._native.table cimport Loops
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from svmkit._data.collection import take
 from svmkit._gram.base import LARGEST_VALUE, Gram
-from svmkit._gram.lines import GatheredLines, Lines
+from svmkit._gram.kernel_rows import GatheredRows, KernelRows
 from svmkit._gram.stored import Stored
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Reals
@@ -22,31 +23,6 @@ _ASYMMETRY = 1e-4  # of both samples' largest values: a function may well comput
 _CHECKED_ROWS = 256  # at a time, so that checking a matrix needs no copy of it
 
 
-def take(objects: Any, rows: Indices | slice) -> Any:
-    """Return these rows of an array, sparse matrix, data frame or sequence, in its own form."""
-    if hasattr(objects, "iloc"):
-        return objects.iloc[rows]
-    if hasattr(objects, "shape") or isinstance(rows, slice):
-        return objects[rows]
-    return [objects[row] for row in rows]
-
-
-def count(objects: Any) -> int:
-    """Return the number of rows in anything that `take` accepts."""
-    return objects.shape[0] if hasattr(objects, "shape") else len(objects)
-
-
-def as_collection(X: Any) -> Any:
-    """Return samples of any type in a form from which rows can be taken."""
-    if hasattr(X, "shape") or isinstance(X, list | tuple):
-        return X
-    if hasattr(X, "__array__"):
-        return np.asarray(X)
-    if isinstance(X, str) or not hasattr(X, "__len__"):
-        raise ValueError(f"X must be a sequence of samples, not a {type(X).__name__}.")
-    return list(X)
-
-
 class StoredGram(Gram):
     """A precomputed kernel, indexed by source and then target. `blocks` are those of `Stored`."""
 
@@ -54,22 +30,22 @@ class StoredGram(Gram):
 
     def __init__(self, workers: Workers, *blocks: Reals, is_symmetric: bool = True) -> None:
         super().__init__(workers)
-        self.matrix, self.stored = blocks[0], Stored(*blocks)
-        self.is_symmetric, self._is_transposed = is_symmetric, not self.matrix.flags.c_contiguous
+        self.matrix = blocks[0]
+        self.stored = Stored(*blocks)
+        self.is_symmetric = is_symmetric
+        self._is_transposed = not self.matrix.flags.c_contiguous
 
     def fill(self, targets: Indices, sources: Indices, out: Reals, lines: Indices) -> None:
         self.stored.fill(targets, sources, out, lines)
 
     def products(
-        self, targets: Indices, sources: Indices, bounds: Indices, coef: Floats, single: bool
+        self, targets: Indices, sources: Indices, bounds: Indices, coef: Floats, float32: bool
     ) -> Floats:
         out = np.zeros((len(bounds) - 1, len(coef), len(targets)))
         # Each line that is opened costs a trip to memory, so a symmetric matrix opens the fewer.
         by_target = self._is_transposed or (self.is_symmetric and len(targets) < len(sources))
-        stored, coef = (
-            self.transposed().stored if self._is_transposed else self.stored,
-            np.ascontiguousarray(coef),
-        )
+        stored = self.transposed().stored if self._is_transposed else self.stored
+        coef = np.ascontiguousarray(coef)
         step = max(64 if by_target else 4096, 4 * _VALUES_PER_CALL // max(len(sources), 1))
 
         def work(first: int) -> None:
@@ -85,8 +61,8 @@ class StoredGram(Gram):
         self.workers.map(work, range(0, len(targets) if len(sources) else 0, step))
         return out
 
-    def lines(self, rows: Indices, single: bool) -> Lines:
-        return GatheredLines(self.stored, rows, self.diagonal(rows), single, self.workers.recycled)
+    def kernel_rows(self, rows: Indices, float32: bool) -> KernelRows:
+        return GatheredRows(self.stored, rows, self.diagonal(rows), float32, self.workers.recycled)
 
     def diagonal(self, rows: Indices) -> Floats:
         return self.matrix[rows, rows].astype(np.float64)
@@ -105,7 +81,9 @@ class CallableGram(Gram):
         self, function: Callable[[Any, Any], Any], targets: Any, sources: Any, workers: Workers
     ) -> None:
         super().__init__(workers)
-        self.function, self.targets, self.sources = function, targets, sources
+        self.function = function
+        self.targets = targets
+        self.sources = sources
         self._diagonal: dict[int, float] = {}
 
     def fill(self, targets: Indices, sources: Indices, out: Reals, lines: Indices) -> None:
@@ -120,14 +98,14 @@ class CallableGram(Gram):
                 shape = len(targets[part]), len(sources[batch])
                 out[lines[batch], part] = _checked(values, shape).T
 
-    def symmetric_block(self, targets: Indices, sources: Indices, single: bool) -> Reals:
-        block = self.block(targets, sources, single)
-        _check_symmetry(block, self.block(sources, targets, single).T)
+    def symmetric_block(self, targets: Indices, sources: Indices, float32: bool) -> Reals:
+        block = self.block(targets, sources, float32)
+        _check_symmetry(block, self.block(sources, targets, float32).T)
         return block
 
-    def square(self, rows: Indices, single: bool) -> Reals:
+    def square(self, rows: Indices, float32: bool) -> Reals:
         """Nothing is mirrored unseen, so every value in use is the one that prediction gets."""
-        block = np.empty((len(rows), len(rows)), np.float32 if single else np.float64)
+        block = np.empty((len(rows), len(rows)), np.float32 if float32 else np.float64)
         # In quarters, which keeps what the function allocates well below the block itself.
         halves = [half for half in np.array_split(np.arange(len(rows)), 2) if len(half)]
         for columns, lines in product(halves, halves):
@@ -139,7 +117,7 @@ class CallableGram(Gram):
         missing = np.array([row for row in rows.tolist() if row not in self._diagonal], np.intp)
         for first in range(0, len(missing), _DIAGONAL_BATCH):
             batch = missing[first : first + _DIAGONAL_BATCH]
-            values = self.square(batch, single=False).diagonal()
+            values = self.square(batch, float32=False).diagonal()
             self._diagonal.update(zip(batch.tolist(), values.tolist(), strict=True))
         return np.array([self._diagonal[row] for row in rows.tolist()])
 

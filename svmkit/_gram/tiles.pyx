@@ -18,9 +18,10 @@ cdef class Tiler:
     cdef Py_ssize_t width, depth
     cdef char* tile
 
-    def __init__(self, Pairing pairing, bint single, Py_ssize_t width, Py_ssize_t depth):
-        self.width, self.depth = width, max(depth, 2)
-        self.panel = pairing.panel(single, width, self.depth)
+    def __init__(self, Pairing pairing, bint float32, Py_ssize_t width, Py_ssize_t depth):
+        self.width = width
+        self.depth = max(depth, 2)
+        self.panel = pairing.panel(float32, width, self.depth)
         self.tile = allocate(self.panel.width * self.depth * self.panel.loops.itemsize)
 
     def __dealloc__(self):

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmkit._gram.design import Design
-from svmkit._gram.features import Features
-from svmkit._gram.layout import Layout
-from svmkit._gram.maps import FAR_DOUBLE, FAR_SINGLE, Shape, VectorPairing, map_products
-from svmkit._gram.rows import RowSet
+from svmkit._data.design import Design
+from svmkit._data.features import Features
+from svmkit._data.layout import Layout
+from svmkit._data.rows import RowSet
+from svmkit._gram.maps import FAR_FLOAT32, FAR_FLOAT64, Shape, VectorPairing, map_products
 from svmkit._gram.tiled import TiledGram
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Reals
@@ -89,9 +89,13 @@ class VectorGram(TiledGram):
         sources: RowSet,
         workers: Workers,
     ) -> None:
-        self.kernel, self.layout, self.targets, self.sources = kernel, layout, targets, sources
+        self.kernel = kernel
+        self.layout = layout
+        self.targets = targets
+        self.sources = sources
         self._sizes = [kernel.sizes(rows) for rows in dict.fromkeys((targets, sources))]
-        self.sizes, terms = self._sizes[0], [kernel.terms(sizes) for sizes in self._sizes]
+        self.sizes = self._sizes[0]
+        terms = [kernel.terms(sizes) for sizes in self._sizes]
         shape = _SHAPES[kernel.name], kernel.scale, kernel.coef0, kernel.degree
         pairing = VectorPairing(targets, sources, terms[0], terms[-1], *shape)
         speed = 6 if kernel.name == "laplacian" else 10 if layout.is_sparse else 15
@@ -99,15 +103,16 @@ class VectorGram(TiledGram):
         self.features = targets if kernel.name == "linear" else None
 
     @cached_property
-    def allows_single(self) -> bool:  # type: ignore[override]
+    def allows_float32(self) -> bool:  # type: ignore[override]
         """Whether float32 has the range, and the digits, that these rows need."""
-        kernel, largest = self.kernel, [sizes.max() for sizes in self._sizes]
+        kernel = self.kernel
+        largest = [sizes.max() for sizes in self._sizes]
         if not (1e-12 < kernel.scale < 1e12 and max(largest) < 1e12):
             return False
         if kernel.name == "wave":
             return bool(largest[0] * largest[-1] < 1e4)
         if kernel.is_radial:
-            return all(np.count_nonzero(s > 2 * FAR_SINGLE) <= 0.03 * len(s) for s in self._sizes)
+            return all(np.count_nonzero(s > 2 * FAR_FLOAT32) <= 0.03 * len(s) for s in self._sizes)
         if kernel.name in ("cosine", "tanimoto"):
             return all(((sizes > 1e-12) | (sizes == 0)).all() for sizes in self._sizes)
         limit = _SATURATED if kernel.name == "sigmoid" else 1e12
@@ -126,7 +131,7 @@ class VectorGram(TiledGram):
         # map, and for the sums within a tile.
         growth = math.sqrt(self.layout.per_row) / 4
         if self.kernel.is_radial:
-            far = FAR_SINGLE if self.allows_single else FAR_DOUBLE
+            far = FAR_FLOAT32 if self.allows_float32 else FAR_FLOAT64
             return np.sqrt(12 + growth * np.minimum(self.sizes[rows], 2 * far))
         if self.kernel.name == "wave":  # s[i] * s[j] is to grow with both lengths
             return np.sqrt(12 + 7 * (1 + growth) * self.sizes[rows])
@@ -142,7 +147,7 @@ class VectorGram(TiledGram):
     @property
     def maps_products(self) -> bool:
         """Whether `from_products` can make the matrix from float32 inner products."""
-        return self.kernel.name != "laplacian" and self.allows_single
+        return self.kernel.name != "laplacian" and self.allows_float32
 
     def from_products(self, products: Reals, rows: Indices) -> Reals:
         """Return K[rows, rows], given the inner products of those rows in this layout."""
@@ -158,18 +163,18 @@ class VectorGram(TiledGram):
     def transposed(self) -> VectorGram:
         return VectorGram(self.kernel, self.layout, self.sources, self.targets, self.workers)
 
-    def product(self, targets: Indices, sources: Indices, coef: Floats, single: bool) -> Floats:
+    def product(self, targets: Indices, sources: Indices, coef: Floats, float32: bool) -> Floats:
         if not self.features:
-            return super().product(targets, sources, coef, single)
+            return super().product(targets, sources, coef, float32)
         weights = Design(Features(self.sources, sources, 0, 0, 0), self.workers).combination(
             coef[None]
         )
         return Design(Features(self.targets, targets, 0, 0, 0), self.workers).times(weights)[0]
 
-    def tile_shape(self, single: bool) -> tuple[int, int]:
+    def tile_shape(self, float32: bool) -> tuple[int, int]:
         if self.layout.is_sparse or self.kernel.name == "laplacian":
             return (256 if self.layout.n_features <= 128 else 64), 64
         if self.layout.n_features < 100:
-            return 256, 128 if single else 64
+            return 256, 128 if float32 else 64
         edge = int(np.clip((1 << 20) // self.layout.n_features, 8, 512))
         return edge, edge

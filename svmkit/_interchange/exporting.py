@@ -38,7 +38,8 @@ def label_order(model: KernelClassifier) -> Indices:
 
 def whole_numbers(classes: np.ndarray, bits: int) -> np.ndarray | None:
     """Return the labels as int64, if all are whole numbers that fit in this many bits."""
-    labels, limit = classes.tolist(), 2 ** (bits - 1)
+    labels = classes.tolist()
+    limit = 2 ** (bits - 1)
     if classes.dtype.kind in "biufO" and all(
         isinstance(label, int | float | np.integer) and -limit <= label < limit and label % 1 == 0
         for label in labels

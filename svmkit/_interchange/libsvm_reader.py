@@ -15,7 +15,7 @@ from scipy import sparse
 from sklearn.base import is_regressor
 
 from svmkit import _validation as rules
-from svmkit._gram.layout import densified_if_cheap
+from svmkit._data.layout import densified_if_cheap
 from svmkit._gram.vector import VectorKernel
 from svmkit._interchange.libsvm_format import ESTIMATORS, KERNELS, NOISE_MODELS
 from svmkit._interchange.libsvm_text import INTEGER_LIMIT, ModelText, SupportVectors
@@ -80,9 +80,11 @@ def load_libsvm_model(
     rules.check_values("load_libsvm_model", locals(), _RULES)
     with _opened(path) as (name, lines):
         text = ModelText(name, lines)
-        svm_type, parameters = text.word("svm_type", ESTIMATORS), _kernel_parameters(text)
+        svm_type = text.word("svm_type", ESTIMATORS)
+        parameters = _kernel_parameters(text)
         has_classes = svm_type not in NOISE_MODELS
-        k, total = _class_count(text, has_classes), text.integers("total_sv", 1, 0).item()
+        k = _class_count(text, has_classes)
+        total = text.integers("total_sv", 1, 0).item()
         intercept = -text.numbers("rho", k * (k - 1) // 2, finite=False)
         labels, n_support = _classes(text, k, total) if has_classes else (None, np.array([total]))
         sigmoids = _sigmoids(text, len(intercept)) if has_classes else np.empty((2, 0))
@@ -157,7 +159,8 @@ def _class_count(text: ModelText, has_classes: bool) -> int:
 
 def _classes(text: ModelText, k: int, total: int) -> tuple[Indices, Indices]:
     """Return the labels, and the number of support vectors of each."""
-    labels, n_support = text.integers("label", k, -INTEGER_LIMIT), text.integers("nr_sv", k, 0)
+    labels = text.integers("label", k, -INTEGER_LIMIT)
+    n_support = text.integers("nr_sv", k, 0)
     if len(np.unique(labels)) < k:
         raise text.header["label"].error("a label occurs twice")
     if n_support.sum() != total:

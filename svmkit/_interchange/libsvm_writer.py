@@ -56,7 +56,8 @@ def save_libsvm_model(
             f"best_estimator_ or a Pipeline's last step, or convert with from_sklearn."
         )
     check_is_fitted(model)
-    kernel, svm_type = standard_kernel(model, _TARGET), _SVM_TYPES[type(model)]
+    kernel = standard_kernel(model, _TARGET)
+    svm_type = _SVM_TYPES[type(model)]
     kernel_type, keys = _KERNEL_TYPES[kernel.name if kernel else "precomputed"]
     basis = model._expansion()
     sigmoids = getattr(model, "probA_", ()), getattr(model, "probB_", ())
@@ -91,8 +92,10 @@ def _sum_loses_digits(machines: Machines) -> bool:
 
 def _as_weights(machines: Machines, weights: Matrix) -> Machines:
     """Return the same linear machines, each with its weights as its only support vector."""
-    k, n = len(machines.n_support), len(machines.intercept)
-    coef, n_support = np.full((1, 1), estimator_sign(machines.n_support)), np.ones(1, np.intp)
+    k = len(machines.n_support)
+    n = len(machines.intercept)
+    coef = np.full((1, 1), estimator_sign(machines.n_support))
+    n_support = np.ones(1, np.intp)
     if k > 1:
         coef = coef * (np.triu_indices(k, 1)[1] == np.arange(1, k)[:, None])
         n_support = np.arange(k)[::-1]  # each vector goes to the first class of its pair

@@ -41,9 +41,11 @@ class Machines:
 
     def with_classes(self, chosen: Indices) -> Machines:
         """Return the machines among these classes, numbered in this order."""
-        ends, k = np.cumsum(self.n_support), len(chosen)
+        ends = np.cumsum(self.n_support)
+        k = len(chosen)
         taken = np.concatenate([np.arange(ends[c] - self.n_support[c], ends[c]) for c in chosen])
-        own, line = np.repeat(np.arange(k), self.n_support[chosen]), np.arange(k - 1)[:, None]
+        own = np.repeat(np.arange(k), self.n_support[chosen])
+        line = np.arange(k - 1)[:, None]
         other = line + (line >= own)
         was_later = chosen[other] > chosen[own]
         coef = self.coef[chosen[other] - was_later, taken]
@@ -82,7 +84,8 @@ def fit_to_machines(
     model: KernelEstimator, machines: Machines, shape: tuple[int, ...], classes: Any = None
 ) -> None:
     """Give a new estimator the state of a fit on data of this shape. It keeps the `vectors`."""
-    kernel, sign = machines.kernel, estimator_sign(machines.n_support)
+    kernel = machines.kernel
+    sign = estimator_sign(machines.n_support)
     n_machines = len(machines.intercept)
     model._kernel = stored(kernel)
     model.support_ = machines.support.astype(np.int32)
@@ -90,10 +93,13 @@ def fit_to_machines(
     model.dual_coef_ = np.ascontiguousarray(sign * machines.coef)
     model.intercept_ = sign * machines.intercept
     model.kkt_gap_, model.dual_objective_ = np.full((2, n_machines), np.nan)
-    model.fit_status_, model.shape_fit_, model.n_iter_ = 0, shape, 0
+    model.fit_status_ = 0
+    model.shape_fit_ = shape
+    model.n_iter_ = 0
     model.support_vectors_ = np.empty((0, 0))
     model._objects = machines.vectors if callable(kernel) else None
-    model._coef, model._format_version = None, FORMAT_VERSION
+    model._coef = None
+    model._format_version = FORMAT_VERSION
     if not callable(kernel):
         model.n_features_in_ = shape[1]
     if isinstance(kernel, VectorKernel):
@@ -104,11 +110,14 @@ def fit_to_machines(
     if isinstance(model, OneClassSVM):
         model.offset_ = -model.intercept_
     if isinstance(model, KernelClassifier):
-        model.classes_, model.class_weight_ = classes.copy(), np.ones(len(classes))
+        model.classes_ = classes.copy()
+        model.class_weight_ = np.ones(len(classes))
         model._decision_weights = np.ones(len(classes))
         model._label_order = np.arange(len(classes))  # LIBSVM's rule at a margin of zero
-        model._multi_class, model._present = "ovo", np.ones(len(classes), bool)
-        model._break_ties, model.n_iter_ = bool(model.break_ties), np.zeros(n_machines, int)
+        model._multi_class = "ovo"
+        model._present = np.ones(len(classes), bool)
+        model._break_ties = bool(model.break_ties)
+        model.n_iter_ = np.zeros(n_machines, int)
         model.probA_, model.probB_ = machines.sigmoids.copy()
         model.probability = bool(machines.sigmoids.size)
     expansion = model._expansion()  # which checks that the sizes agree

@@ -14,12 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmkit import _validation as rules
 from svmkit._compat import fitted_gamma, fitted_sigmoids
+from svmkit._data.collection import as_collection, count, take
 from svmkit._estimators.classifiers import SVC, NuSVC
 from svmkit._estimators.kernel_base import KernelEstimator
 from svmkit._estimators.lifecycle import FORMAT_VERSION
 from svmkit._estimators.linear import LinearSVC, LinearSVR
 from svmkit._estimators.single_machine import SVR, NuSVR, OneClassSVM
-from svmkit._gram.supplied import as_collection, count, take
 from svmkit._gram.vector import VectorKernel
 from svmkit._interchange.machines import fit_to_machines, read_machines
 from svmkit._typing import Floats
@@ -114,7 +114,8 @@ def _copy_machines(model: Any, ours: KernelEstimator, X: Any, probability: bool)
             )
         if probability and hasattr(model, "predict_proba"):
             sigmoids = fitted_sigmoids(model)
-    kernel, vectors = ours.kernel, None
+    kernel = ours.kernel
+    vectors = None
     if callable(kernel):
         if X is None or count(X := as_collection(X)) != model.shape_fit_[0]:
             raise ValueError(

@@ -1,4 +1,4 @@
-from svmkit._gram.features import Features
+from svmkit._data.features import Features
 from svmkit._typing import Floats, Indices
 
 class Sweeper:

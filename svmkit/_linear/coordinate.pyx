@@ -10,7 +10,7 @@ from libc.stdint cimport uint64_t
 
 import numpy as np
 
-from svmkit._gram.features cimport Features, row_add, row_dot
+from svmkit._data.features cimport Features, row_add, row_dot
 from svmkit._linear.pointwise cimport rival_shares, shrunk
 
 
@@ -26,15 +26,20 @@ cdef class Sweeper:
     cdef double worst, worst_so_far, violation, slack, patience
 
     def __init__(self, Features features, x, w):
-        self.features, self.x, self.w = features, x, w
+        self.features = features
+        self.x = x
+        self.w = w
         bias = features.bias if features.n_intercepts else 0
         self.norms = features.source.squared_norms[features.members] + bias * bias
-        self.order = np.arange(features.n_rows)
-        self.random, self.patience = 1, INFINITY
+        self.order = np.arange(features.n_samples)
+        self.random = 1
+        self.patience = INFINITY
         self.wake_all()
 
     def wake_all(self):
-        self.active, self.place, self.worst = self.features.n_rows, 0, INFINITY
+        self.active = self.features.n_samples
+        self.place = 0
+        self.worst = INFINITY
 
     def sweep(self, double goal, Py_ssize_t most_visits):
         """Go on until a sweep's worst violation is at most `goal`, or for `most_visits` rows.
@@ -48,15 +53,18 @@ cdef class Sweeper:
                     self.shuffle()
                 while self.place < self.active and visits < most_visits:
                     self.visit(self.order[self.place])
-                    self.worst_so_far, visits = max(self.worst_so_far, self.violation), visits + 1
+                    self.worst_so_far = max(self.worst_so_far, self.violation)
+                    visits = visits + 1
                     if self.slack > self.patience:
                         self.active -= 1
                         self.swap(self.place, self.active)
                     else:
                         self.place += 1
                 if self.place == self.active:
-                    self.worst, self.patience = self.worst_so_far, self.worst_so_far / 8
-                    self.place, self.worst_so_far = 0, 0
+                    self.worst = self.worst_so_far
+                    self.patience = self.worst_so_far / 8
+                    self.place = 0
+                    self.worst_so_far = 0
         return visits, self.worst
 
     cdef void shuffle(self) noexcept nogil:
@@ -78,7 +86,7 @@ cdef class Box(Sweeper):
     def __init__(self, Features features, x, w, target, lower, upper, ridge, epsilon):
         super().__init__(features, x, w)
         self.target, self.lower, self.upper, self.ridge, self.epsilon = (
-            np.broadcast_to(np.asarray(values, float), features.n_rows)
+            np.broadcast_to(np.asarray(values, float), features.n_samples)
             for values in (target, lower, upper, ridge, epsilon)
         )
 
@@ -109,7 +117,9 @@ cdef class Simplex(Sweeper):
 
     def __init__(self, Features features, x, w, labels, cost):
         super().__init__(features, x, w)
-        self.labels, self.cost, self.shares = labels, cost, np.empty(len(w))
+        self.labels = labels
+        self.cost = cost
+        self.shares = np.empty(len(w))
 
     cdef void visit(self, Py_ssize_t i) noexcept nogil:
         cdef Py_ssize_t c, k = self.w.shape[0], label = self.labels[i]
@@ -121,7 +131,8 @@ cdef class Simplex(Sweeper):
             share = (c == label) - self.x[c, i] / cost
             highest = max(highest, threat)
             if share > 0:
-                lowest_blamed, blamed = min(lowest_blamed, threat), blamed + 1
+                lowest_blamed = min(lowest_blamed, threat)
+                blamed = blamed + 1
             else:
                 highest_clear = max(highest_clear, threat)
             self.shares[c] = threat / (cost * self.norms[i] + 1e-200) - self.x[c, i] / cost

@@ -15,7 +15,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from svmkit._gram.features import Features
+from svmkit._data.features import Features
 from svmkit._linear import coordinate, pointwise
 from svmkit._sampling import scattered
 from svmkit._typing import Floats, Indices

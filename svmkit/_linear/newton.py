@@ -51,12 +51,18 @@ def _narrowed(loss: Loss, width: float, iterations: int) -> float:
 
 def minimise(problem: LinearProblem, start: Point, run: Run) -> Point:
     """Improve `start` until the run's gap meets its goal, or the run stops."""
-    design, loss = problem.design, problem.loss
+    design = problem.design
+    loss = problem.loss
     stepper = Stepper(design, problem.penalty, run.is_overdue)
     pulls = Tally(design.combination)
     w, anchor, width = start
-    smooth, z = loss.smoothed(width, anchor), design.times(w)
-    decrease, size, idle, best_gap, stage_began = math.inf, 1.0, 0, math.inf, run.iterations
+    smooth = loss.smoothed(width, anchor)
+    z = design.times(w)
+    decrease = math.inf
+    size = 1.0
+    idle = 0
+    best_gap = math.inf
+    stage_began = run.iterations
     stage_gap = math.inf
     # Rows that cut a recent step short keep some curvature, so that they do not cut the next.
     recalled: Floats | float = 0.0
@@ -90,12 +96,18 @@ def minimise(problem: LinearProblem, start: Point, run: Run) -> Point:
                 # Where few duals are at a bound, moving the anchor is enough, and keeps steps easy.
                 if not moved < certificate.loss_gap / 10 < stage_gap / 30:
                     narrower = _narrowed(loss, width, run.iterations - stage_began)
-                    idle, width = idle + (narrower == width), narrower
-                anchor, stage_began, stage_gap = beta, run.iterations, certificate.loss_gap
-                smooth, recalled, decrease = loss.smoothed(width, anchor), curvature, math.inf
+                    idle = idle + (narrower == width)
+                    width = narrower
+                anchor = beta
+                stage_began = run.iterations
+                stage_gap = certificate.loss_gap
+                smooth = loss.smoothed(width, anchor)
+                recalled = curvature
+                decrease = math.inf
                 continue
         if run.gap < best_gap / 2:
-            best_gap, idle = run.gap, 0
+            best_gap = run.gap
+            idle = 0
         idle += run.is_negligible(certificate, decrease)
         step = stepper.step(w, pull, curvature, rough=0.1 if size < 1 else 0.01)
         if run.iterations and run.must_stop():
@@ -104,7 +116,8 @@ def minimise(problem: LinearProblem, start: Point, run: Run) -> Point:
             # The joint loss ignores what all classes share, so the optimum has none of it. Beside
             # a large C the penalty is too weak to keep rounding out of that direction.
             step -= (w + step).mean(axis=0)
-        direction, was_long = design.times(step), size >= _SHORT_STEP
+        direction = design.times(step)
+        was_long = size >= _SHORT_STEP
         slope = _slope_along(problem, smooth, w, z, step, direction)
         size, decrease = _line_search(slope, run.is_overdue)
         if run.is_overdue():  # so there is no time for a certificate
@@ -119,7 +132,8 @@ def minimise(problem: LinearProblem, start: Point, run: Run) -> Point:
             recalled = np.maximum(0.8 * recalled, _secant(smooth.duals(z + ahead)[0] - beta, ahead))
         else:
             recalled = 0.0 if was_long else 0.2 * recalled
-        w, z = w + size * step, z + size * direction
+        w = w + size * step
+        z = z + size * direction
         run.iterations += 1
 
 
@@ -144,11 +158,13 @@ def _slope_along(
 ) -> Callable[[float], float]:
     """Return the objective's derivative along the step, from the left, by the size taken."""
     penalty = problem.penalty
-    at, along = w[:, : penalty.size], step[:, : penalty.size]
+    at = w[:, : penalty.size]
+    along = step[:, : penalty.size]
     constant = penalty.l2 * float(np.vdot(at, along)) - float(np.vdot(problem.tilt, step))
     growth = penalty.l2 * float(np.vdot(along, along))
     if penalty.l1:
-        at, along = at[along != 0], along[along != 0]
+        at = at[along != 0]
+        along = along[along != 0]
 
     def slope(size: float) -> float:
         total = constant + size * growth + smooth.slope(z, direction, size)
@@ -169,7 +185,10 @@ def _line_search(
     first = slope(0)
     if not first < 0:
         return 1.0 if first == 0 else 0.0, 0.0
-    low, at_low, high, at_high = 0.0, first, 1.0, slope(1)
+    low = 0.0
+    at_low = first
+    high = 1.0
+    at_high = slope(1)
     if at_high <= -0.01 * first:
         return 1.0, -first / 2
     for attempt in range(200):
@@ -182,9 +201,11 @@ def _line_search(
         if 0.1 * first <= value <= -0.01 * first:
             return size, -first / 2
         if value < 0:
-            low, at_low = size, value
+            low = size
+            at_low = value
         else:
-            high, at_high = size, value
+            high = size
+            at_high = value
         if high - low < 1e-3 * high:
             break
     return low, -first / 2

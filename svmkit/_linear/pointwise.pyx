@@ -12,7 +12,8 @@ def scalar_duals(
     const double[::1] lower, const double[::1] upper, double epsilon,
 ):
     """Return minus the smooth loss's slope at z, and its curvature."""
-    duals, curvature = np.empty((1, z.shape[0])), np.empty((1, z.shape[0]))
+    duals = np.empty((1, z.shape[0]))
+    curvature = np.empty((1, z.shape[0]))
     cdef double[::1] beta = duals[0], second = curvature[0]
     cdef double pull, curve
     cdef Py_ssize_t i
@@ -118,13 +119,15 @@ cdef void project_on_simplex(double* values, Py_ssize_t k) noexcept nogil:
     for c in range(k):
         values[c] -= top
     while True:
-        total, count = -1, 0
+        total = -1
+        count = 0
         for c in range(k):
             total += values[c] if values[c] > threshold else 0
             count += values[c] > threshold
         if not 0 < count < previous:
             break
-        threshold, previous = total / count, count
+        threshold = total / count
+        previous = count
     for c in range(k):
         values[c] = max(values[c] - threshold, 0)
 
@@ -140,13 +143,15 @@ cdef double rival_shares(double* values, Py_ssize_t k, Py_ssize_t label) noexcep
         values[c] -= own
     values[label] = -INFINITY
     while True:
-        total, count = 0, 0
+        total = 0
+        count = 0
         for c in range(k):
             total += values[c] if values[c] > threshold else 0
             count += values[c] > threshold
         if not 0 < count < previous:
             break
-        threshold, previous = total / (count + 1), count
+        threshold = total / (count + 1)
+        previous = count
     if threshold >= 1:
         project_on_simplex(values, k)
         return 1
@@ -160,7 +165,8 @@ def simplex_duals(
     const double[:, ::1] anchor, const double[::1] widths,
 ):
     """Return minus the smoothed Crammer-Singer loss's gradient, and its curvature."""
-    duals, curvature = np.empty_like(z), np.empty_like(z)
+    duals = np.empty_like(z)
+    curvature = np.empty_like(z)
     cdef double[:, ::1] beta = duals, second = curvature
     cdef double[::1] shares = np.empty(z.shape[0])
     cdef Py_ssize_t i, c, label, k = z.shape[0]
@@ -206,7 +212,8 @@ def simplex_values(
     const double[:, ::1] beta,
 ):
     """Return each sample's Crammer-Singer error, and its part of the duality gap."""
-    errors, gaps = np.empty(z.shape[1]), np.empty(z.shape[1])
+    errors = np.empty(z.shape[1])
+    gaps = np.empty(z.shape[1])
     cdef double[::1] error_of = errors, gap_of = gaps
     cdef Py_ssize_t i, c, label
     cdef double error, gap, offset

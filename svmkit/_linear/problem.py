@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmkit._gram.design import Design
+from svmkit._data.design import Design
 from svmkit._linear.losses import Loss
 from svmkit._linear.penalty import Penalty
 from svmkit._monitor import Monitor, Status

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from svmkit._gram.features import Features
-from svmkit._gram.lines import ReadyLines
+from svmkit._data.features import Features
+from svmkit._gram.kernel_rows import BlockRows
 from svmkit._linear import newton
 from svmkit._linear.losses import ScalarLoss
 from svmkit._linear.newton import Point
@@ -22,11 +22,17 @@ from svmkit._sampling import scattered
 from svmkit._typing import Floats
 
 # A small problem is solved to rounding: it costs next to nothing, and weights equal repetition.
-_POLISH_UP_TO_ENTRIES, _POLISHED, _ROUGH = 20_000, 1e-14, 1e-6
+_POLISH_UP_TO_ENTRIES = 20_000
+_POLISHED = 1e-14
+_ROUGH = 1e-6
 _DUAL_UP_TO_ROWS = 300
-_LEAST_EPOCHS, _MOST_EPOCHS = 30, 200
-_OPERATIONS_PER_CALL, _CACHED_OPERATIONS = 2e7, 2e6
-_SUBSAMPLE_STRIDE, _SUBSAMPLE_ROWS_PER_WEIGHT, _SUBSAMPLE_FROM = 8, 100, 10_000
+_LEAST_EPOCHS = 30
+_MOST_EPOCHS = 200
+_OPERATIONS_PER_CALL = 2e7
+_CACHED_OPERATIONS = 2e6
+_SUBSAMPLE_STRIDE = 8
+_SUBSAMPLE_ROWS_PER_WEIGHT = 100
+_SUBSAMPLE_FROM = 10_000
 
 
 @dataclass
@@ -43,16 +49,22 @@ def solve(
     problem: LinearProblem, tol: float, max_iter: int, monitor: Monitor, start: Floats | None = None
 ) -> LinearSolution:
     """Minimise until the duality gap is at most `tol` times the objective and the weights' gain."""
-    design, loss = problem.design, problem.loss
-    is_small = design.n_rows * design.width <= _POLISH_UP_TO_ENTRIES
+    design = problem.design
+    loss = problem.loss
+    is_small = design.n_samples * design.width <= _POLISH_UP_TO_ENTRIES
     run = Run(tol, max_iter, monitor, aim=_POLISHED if is_small else tol)
     w = np.zeros((loss.n_outputs, design.width)) if start is None else start
-    point = Point(w, np.zeros((loss.n_outputs, design.n_rows)), newton.first_width(problem))
+    point = Point(w, np.zeros((loss.n_outputs, design.n_samples)), newton.first_width(problem))
     needs_newton = is_small or problem.penalty.l1 or design.is_computed
     epochs = 0 if needs_newton else _epochs_worth_trying(problem)
     if start is not None:
         point = _warm(problem, start, run)
-    if is_small and design.n_rows <= _DUAL_UP_TO_ROWS and start is None and not problem.penalty.l1:
+    if (
+        is_small
+        and design.n_samples <= _DUAL_UP_TO_ROWS
+        and start is None
+        and not problem.penalty.l1
+    ):
         point = _from_dual(problem, point, run)
     if epochs >= _LEAST_EPOCHS and not run.is_done:
         point = _coordinate_descent(problem, point, run, min(epochs, max_iter / 2))
@@ -65,7 +77,8 @@ def solve(
 
 def _warm(problem: LinearProblem, w: Floats, run: Run) -> Point:
     """Return a start from weights that may or may not suit this problem."""
-    loss, z = problem.loss, problem.design.times(w)
+    loss = problem.loss
+    z = problem.design.times(w)
     zeros = np.zeros_like(z)
     if not problem.penalty.value(w) + loss.values(z, zeros).loss <= loss.values(zeros, zeros).loss:
         return Point(0 * w, zeros, newton.first_width(problem))
@@ -80,16 +93,19 @@ def _warm(problem: LinearProblem, w: Floats, run: Run) -> Point:
 
 def _from_dual(problem: LinearProblem, point: Point, run: Run) -> Point:
     """With few rows, one compiled solve of the dual takes less than a few Newton steps."""
-    design, loss, size = problem.design, problem.loss, problem.penalty.size
+    design = problem.design
+    loss = problem.loss
+    size = problem.penalty.size
     if not isinstance(loss, ScalarLoss) or design.matrix is None or not run.max_iter:
         return point
-    n, is_free = design.n_rows, size < design.width
+    n = design.n_samples
+    is_free = size < design.width
     X = design.columns(np.arange(size))
     products = sparse.csr_array(X @ X.T).toarray() if sparse.issparse(X) else X @ X.T
     products.flat[:: n + 1] += 0.5 / loss.cost if loss.squared else 0
     table = np.stack([np.zeros(n), loss.target, loss.lower, loss.upper])
     variables = Variables(table, np.arange(n), n, loss.epsilon)
-    lines = ReadyLines(products)
+    lines = BlockRows(products)
     ActiveSet(variables, lines, keeps_sums=is_free).take_steps(1e-13 * loss.unit, 8 * n, 1e8)
     beta = table[:1]
     pull = problem.pull(beta)
@@ -106,7 +122,7 @@ def _from_dual(problem: LinearProblem, point: Point, run: Run) -> Point:
 
 def _from_subsample(problem: LinearProblem, point: Point, run: Run) -> Point:
     """Start tall problems from the weights for every few rows."""
-    n = problem.design.n_rows
+    n = problem.design.n_samples
     if n < max(_SUBSAMPLE_FROM, _SUBSAMPLE_ROWS_PER_WEIGHT * point.w.size) or problem.tilt.any():
         return point
     chosen = scattered(n, n // _SUBSAMPLE_STRIDE)
@@ -121,21 +137,25 @@ def _from_subsample(problem: LinearProblem, point: Point, run: Run) -> Point:
 
 def _epochs_worth_trying(problem: LinearProblem) -> float:
     """Coordinate descent may be quick or endless, so it gets a part of what Newton would cost."""
-    design, k = problem.design, problem.loss.n_outputs
+    design = problem.design
+    k = problem.loss.n_outputs
     if k * design.width > LARGEST_DIRECT:
         # On tall data beyond the caches, conjugate gradients read in order and on all cores.
-        is_tall = design.n_rows > max(2 * design.width, _CACHED_OPERATIONS / design.per_row)
+        is_tall = design.n_samples > max(2 * design.width, _CACHED_OPERATIONS / design.per_row)
         return 0 if is_tall and not problem.loss.has_kinks else _MOST_EPOCHS
-    epoch = k * design.n_rows * design.per_row
-    hessians = k * design.n_rows * min(design.per_row**2, design.width**2 / 8)
+    epoch = k * design.n_samples * design.per_row
+    hessians = k * design.n_samples * min(design.per_row**2, design.width**2 / 8)
     factorisations = (40 if problem.loss.has_kinks else 10) * (k * design.width) ** 3 / 30
     return min((hessians + factorisations) / epoch / 2, _MOST_EPOCHS)
 
 
 def _coordinate_descent(problem: LinearProblem, point: Point, run: Run, epochs: float) -> Point:
     """Descend on the dual for this many passes' worth of work, checking the gap now and then."""
-    design, loss, penalty = problem.design, problem.loss, problem.penalty
-    features, beta = design.held, point.beta
+    design = problem.design
+    loss = problem.loss
+    penalty = problem.penalty
+    features = design.held
+    beta = point.beta
     is_free = penalty.size < design.width
     # A free intercept is penalised for leaving its last value, which it then follows.
     reach = math.sqrt(design.squared_norms().mean() or 1) if is_free else 1
@@ -148,13 +168,15 @@ def _coordinate_descent(problem: LinearProblem, point: Point, run: Run, epochs: 
     w[:, penalty.size :] = point.w[:, penalty.size :] / reach
     sweeper = loss.sweeper(features, beta, w)
     per_call = int(_OPERATIONS_PER_CALL / (design.per_row * len(w)))
-    per_call = min(per_call, design.n_rows) if is_free else per_call
-    passes, recentred, goal = 0.0, 0.0, 2 * math.sqrt(run.tol) * loss.unit
+    per_call = min(per_call, design.n_samples) if is_free else per_call
+    passes = 0.0
+    recentred = 0.0
+    goal = 2 * math.sqrt(run.tol) * loss.unit
     while passes < epochs and not run.must_stop():
         visits, violation = sweeper.sweep(
-            goal, 1 + min(per_call, int((epochs - passes) * design.n_rows))
+            goal, 1 + min(per_call, int((epochs - passes) * design.n_samples))
         )
-        passes += visits / design.n_rows
+        passes += visits / design.n_samples
         run.iterations = math.ceil(passes)
         if is_free and (violation <= goal or passes >= recentred + 1):
             recentred = passes

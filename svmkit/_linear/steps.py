@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from svmkit._gram.design import Design
-from svmkit._gram.lines import ReadyLines
+from svmkit._data.design import Design
+from svmkit._gram.kernel_rows import BlockRows
 from svmkit._linear import coordinate
 from svmkit._linear.penalty import Penalty
 from svmkit._qp.active_set import ActiveSet
@@ -22,7 +22,8 @@ from svmkit._typing import Floats, Matrix
 
 LARGEST_DIRECT = 2000  # weights for which the Hessian is formed and factorised
 _DAMPING = 1e-8
-_LASSO_SWEEPS, _SMALL_LASSO = 60, 100
+_LASSO_SWEEPS = 60
+_SMALL_LASSO = 100
 _SIZE_SAMPLES = 2000  # from which the features' sizes are estimated, well within a factor of two
 _HESSIAN_OPERATIONS = 1e9  # between two looks at the clock: some tenths of a second
 
@@ -63,7 +64,8 @@ class Stepper:
 
     def step(self, w: Floats, pull: Floats, curvature: Floats, rough: float) -> Floats:
         """Return the step from w. Iterative methods leave a share `rough` of the gradient."""
-        descent, ridge = pull - self._ridge * w, self._ridge
+        descent = pull - self._ridge * w
+        ridge = self._ridge
         if not ridge.all():
             # A weight that nothing holds gets a long step rather than an endless one. The hold
             # keeps rounding out of flat directions, and is loosened if the solve drags on.
@@ -86,8 +88,8 @@ class Stepper:
     @cached_property
     def _feature_sizes(self) -> Floats:
         """The mean square of each column, roughly; a column that seems empty gets the least."""
-        sample = self.design.take(scattered(self.design.n_rows, _SIZE_SAMPLES))
-        sizes = sample.squares(np.full(sample.n_rows, 1 / sample.n_rows))
+        sample = self.design.take(scattered(self.design.n_samples, _SIZE_SAMPLES))
+        sizes = sample.squares(np.full(sample.n_samples, 1 / sample.n_samples))
         return np.maximum(sizes, sizes[sizes > 0].min(initial=1))
 
     def _lasso_step(
@@ -98,7 +100,8 @@ class Stepper:
         excess = np.where(w == 0, np.abs(descent) - l1, np.abs(descent - np.sign(w) * l1))
         in_play = (w != 0) | (l1 == 0)
         urgency = np.where(in_play, np.inf, excess / np.sqrt(self._feature_sizes))
-        chosen, room = np.flatnonzero(urgency > 0), 2 * np.count_nonzero(in_play) + 20
+        chosen = np.flatnonzero(urgency > 0)
+        room = 2 * np.count_nonzero(in_play) + 20
         if len(chosen) > room:
             chosen = np.sort(chosen[np.argpartition(-urgency[chosen], room)[:room]])
         step = np.zeros(len(w))
@@ -136,7 +139,8 @@ class Stepper:
         scaled = sparse.diags_array(np.sqrt(weights)) @ sparse.csr_array(block)
         by_feature = sparse.vstack([scaled, sparse.csr_array((1, len(w)))]).T.tocsr()
         design = Design.of(by_feature, np.arange(len(w)), 0, self.design.workers)
-        x, change = w[None].copy(), np.zeros((1, design.width))
+        x = w[None].copy()
+        change = np.zeros((1, design.width))
         sweeper = coordinate.Box(
             design.held, x, change, descent + ridge * w, -np.inf, np.inf, ridge, l1
         )
@@ -155,10 +159,12 @@ class Stepper:
         coupling = hessian[size:, :size] / hessian.diagonal()[size:, None]
         reduced = hessian[:size, :size] - hessian[:size, size:] @ coupling
         table = np.full((4, size), np.inf)
-        table[0], table[1], table[2] = w[:size], descent[:size] - descent[size:] @ coupling, -np.inf
+        table[0] = w[:size]
+        table[1] = descent[:size] - descent[size:] @ coupling
+        table[2] = -np.inf
         if size:
             variables = Variables(table, np.arange(size), size, self.penalty.l1)
-            solver = ActiveSet(variables, ReadyLines(reduced), keeps_sums=False)
+            solver = ActiveSet(variables, BlockRows(reduced), keeps_sums=False)
             for _ in range(100):
                 steps, gap = solver.take_steps(1e-12 * self.penalty.l1, size // 5 + 5, np.inf)
                 if gap <= 1e-12 * self.penalty.l1 or not steps or self._is_overdue():
@@ -171,7 +177,7 @@ def _hessian(design: Design, weights: Floats, is_overdue: Callable[[], bool]) ->
     """Return `design.outer(weights)`, in parts between which the time limit can end it."""
     operations = min(design.per_row**2, design.width**2 / 8) / 2 + design.per_row
     count = int(_HESSIAN_OPERATIONS / operations) + 1
-    if design.n_rows <= count:
+    if design.n_samples <= count:
         return design.outer(weights)
     used = np.flatnonzero(weights)
     total = design.take(used[:count]).outer(weights[used[:count]])
@@ -187,8 +193,11 @@ def _coupled_hessian(design: Design, curvature: Floats, is_overdue: Callable[[],
     if is_overdue():
         raise _Overdue
     rows = np.flatnonzero(curvature.any(axis=0))
-    design, curvature = design.take(rows), curvature[:, rows]
-    k, width, shares = len(curvature), design.width, curvature / curvature.sum(axis=0)
+    design = design.take(rows)
+    curvature = curvature[:, rows]
+    k = len(curvature)
+    width = design.width
+    shares = curvature / curvature.sum(axis=0)
     hessian = np.zeros((k, width, k, width))
     for a, b in combinations_with_replacement(range(k), 2):
         if is_overdue():
@@ -200,7 +209,8 @@ def _coupled_hessian(design: Design, curvature: Floats, is_overdue: Callable[[],
 
 def _solve(upper: Floats, ridge: Floats, descent: Floats) -> Floats:
     """Cholesky, with as much more on the diagonal as rounding makes necessary."""
-    diagonal, jitter = np.maximum(upper.diagonal(), 0) + ridge, 1e-15
+    diagonal = np.maximum(upper.diagonal(), 0) + ridge
+    jitter = 1e-15
     while True:
         np.fill_diagonal(upper, diagonal * (1 + jitter))
         _, step, failed = lapack.dposv(upper.T, descent, lower=1)
@@ -220,7 +230,8 @@ def _conjugate_gradients(
     is_overdue: Callable[[], bool],
 ) -> Floats:
     rows = np.flatnonzero(curvature.any(axis=0))
-    design, weights = design.take(rows), curvature.take(rows, axis=1)
+    design = design.take(rows)
+    weights = curvature.take(rows, axis=1)
     diagonal = np.stack([design.squares(line) for line in weights])
     # With few rows the Hessian is the ridge plus a low rank, a structure that scaling would spoil.
     scaling = ridge + diagonal * (1 if len(rows) > design.width else 0.01)
@@ -231,7 +242,8 @@ def _conjugate_gradients(
             z -= (z * weights).sum(axis=0) / weights.sum(axis=0)
         return design.combination(weights * z) + ridge * vector
 
-    step, residual = np.zeros_like(descent), descent.copy()
+    step = np.zeros_like(descent)
+    residual = descent.copy()
     direction = residual / scaling
     size = np.vdot(residual, direction)
     enough = rough * rough * size
@@ -245,6 +257,7 @@ def _conjugate_gradients(
             break
         residual -= length * image
         scaled = residual / scaling
-        previous, size = size, np.vdot(residual, scaled)
+        previous = size
+        size = np.vdot(residual, scaled)
         direction = scaled + size / previous * direction
     return step

@@ -7,7 +7,7 @@ holds the early steps to the scale of the data. No step goes past the margin.
 
 from libc.math cimport sqrt
 
-from svmkit._gram.features cimport Features, row_add, row_dot
+from svmkit._data.features cimport Features, row_add, row_dot
 
 cdef double BOLDNESS = 12
 cdef double INTERCEPT_SIZE = 0.1  # as a feature, its squared value beside `size`

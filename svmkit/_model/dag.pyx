@@ -27,17 +27,20 @@ def walk(
     The latter is NaN if a margin on the path overflows.
     `kernel` is rows by vectors; `coef` and `bounds` are those of a pairwise `Expansion`.
     """
-    labels, clearances = np.empty(kernel.shape[0], np.intp), np.full(kernel.shape[0], INFINITY)
+    labels = np.empty(kernel.shape[0], np.intp)
+    clearances = np.full(kernel.shape[0], INFINITY)
     cdef Py_ssize_t[::1] label = labels
     cdef double[::1] clearance = clearances
     cdef Py_ssize_t row, first, last, pair, a, b, k = bounds.shape[0] - 1
     cdef double margin
     with nogil:
         for row in range(kernel.shape[0]):
-            first, last = 0, k - 1
+            first = 0
+            last = k - 1
             while first < last:
                 pair = first * (2 * k - first - 3) // 2 + last - 1
-                a, b = bounds[first], bounds[last]
+                a = bounds[first]
+                b = bounds[last]
                 margin = (
                     dot(&kernel[row, 0] + a, &coef[last - 1, 0] + a, bounds[first + 1] - a)
                     + dot(&kernel[row, 0] + b, &coef[first, 0] + b, bounds[last + 1] - b)

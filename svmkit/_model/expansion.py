@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from svmkit._data.collection import count
+from svmkit._data.layout import MANY_FEATURES, only_columns
 from svmkit._gram.base import Gram
-from svmkit._gram.layout import MANY_FEATURES, only_columns
 from svmkit._gram.specs import Kernel, reads_objects
-from svmkit._gram.supplied import count
 from svmkit._model import pairwise
 from svmkit._model.schemes import pair_index
 from svmkit._sampling import scattered
@@ -45,7 +45,8 @@ class Expansion:
 
     def is_consistent(self, n_features: int) -> bool:
         """Whether the sizes of the arrays agree, with each other and with rows of this width."""
-        vectors, bounds = self.vectors, self.class_bounds
+        vectors = self.vectors
+        bounds = self.class_bounds
         if self.intercept.ndim != 1 or not getattr(vectors, "ndim", 1):
             return False
         lines = len(self.intercept) if bounds is None else len(bounds) - 2
@@ -61,9 +62,9 @@ class Expansion:
             return vectors.ndim == 1 and bool(((vectors >= 0) & (vectors < n_features)).all())
         return reads_objects(self.kernel) or vectors.shape[1:] == (n_features,)
 
-    def margins(self, gram: Gram, rows: Indices, vectors: Indices, single: bool) -> Floats:
+    def margins(self, gram: Gram, rows: Indices, vectors: Indices, float32: bool) -> Floats:
         """Return each machine's margin for the targets `rows`, with `vectors` as the sources."""
-        margins = self.per_machine(gram.products(rows, vectors, self.bounds, self.coef, single))
+        margins = self.per_machine(gram.products(rows, vectors, self.bounds, self.coef, float32))
         margins += self.intercept[:, None]
         return margins
 

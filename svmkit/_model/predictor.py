@@ -12,10 +12,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import assert_all_finite
 
+from svmkit._data.collection import count, take
+from svmkit._data.layout import MANY_FEATURES, only_columns
 from svmkit._gram.base import Gram
 from svmkit._gram.binding import Basis
-from svmkit._gram.layout import MANY_FEATURES, only_columns
-from svmkit._gram.supplied import count, take
 from svmkit._model import dag
 from svmkit._model.expansion import Expansion
 from svmkit._model.schemes import Scheme
@@ -31,7 +31,9 @@ class Predictor(ABC):
     """Margins have one line per machine, and exist for only one chunk of rows per thread."""
 
     def __init__(self, workers: Workers, chunk_rows: int, thread_safe: bool = True) -> None:
-        self.workers, self.chunk_rows, self.thread_safe = workers, chunk_rows, thread_safe
+        self.workers = workers
+        self.chunk_rows = chunk_rows
+        self.thread_safe = thread_safe
 
     @abstractmethod
     def margins(self, chunk: Any) -> Floats:
@@ -46,7 +48,8 @@ class Predictor(ABC):
         return self.evaluate(X, lambda margins: scheme.labels(margins, break_ties))
 
     def _in_chunks(self, X: Any, function: Callable[[Any], np.ndarray]) -> np.ndarray:
-        n, step = count(X), self.chunk_rows
+        n = count(X)
+        step = self.chunk_rows
         if n <= step:
             return np.ascontiguousarray(function(X))
         step = math.ceil(n / math.ceil(n / step))
@@ -81,7 +84,8 @@ class LinearPredictor(Predictor):
         if sparse.issparse(weights) and sparse.issparse(X) and n_features > MANY_FEATURES:
             self.columns = np.unique(weights.indices)  # or the product would take memory for all
             weights = only_columns(weights, self.columns)
-        self.weights, self.intercept = weights.T, intercept
+        self.weights = weights.T
+        self.intercept = intercept
         if sparse.issparse(X) and not sparse.issparse(weights) and X.shape[0] > self.chunk_rows:
             self.weights = np.ascontiguousarray(weights.T)  # or each chunk would copy them
 
@@ -107,14 +111,16 @@ class KernelPredictor(Predictor):
         per_row = 32 * len(model.intercept) + (8 * model.vectors.shape[1] if dense else 0)
         rows = min(max(_CHUNK_BYTES // max(per_row, 1), 32), 8192)  # one class has no margins
         super().__init__(workers, rows, thread_safe=not callable(model.kernel))
-        self.model, self.basis = model, basis
+        self.model = model
+        self.basis = basis
         self._sizes: Floats | None = None
 
     def margins(self, chunk: Any) -> Floats:
         if self.basis is None:
             return np.repeat(self.model.intercept[:, None], count(chunk), axis=1)
-        gram, rows = self.basis.against(chunk, self.workers), np.arange(count(chunk))
-        return self.model.margins(gram, rows, self.basis.sources, single=False)
+        gram = self.basis.against(chunk, self.workers)
+        rows = np.arange(count(chunk))
+        return self.model.margins(gram, rows, self.basis.sources, float32=False)
 
     def labels(self, X: Any, scheme: Scheme, break_ties: bool = False) -> Indices:
         basis = self.basis
@@ -122,11 +128,11 @@ class KernelPredictor(Predictor):
             return super().labels(X, scheme, break_ties)
         walks = scheme.name == "dag" and self.model.class_bounds is not None
 
-        def label(gram: Gram, rows: Indices, single: bool) -> tuple[Indices, Mask | None]:
+        def label(gram: Gram, rows: Indices, float32: bool) -> tuple[Indices, Mask | None]:
             if walks:
-                return self._walk(gram, rows, single)
-            margins = self.model.margins(gram, rows, basis.sources, single)
-            if not single:
+                return self._walk(gram, rows, float32)
+            margins = self.model.margins(gram, rows, basis.sources, float32)
+            if not float32:
                 return scheme.labels(_finite(margins), break_ties), None
             slack = np.outer(self._error_sizes(gram), gram.noise_scale(rows))
             with np.errstate(invalid="ignore"):
@@ -136,11 +142,12 @@ class KernelPredictor(Predictor):
                 )
 
         def label_chunk(chunk: Any) -> Indices:
-            gram, rows = basis.against(chunk, self.workers), np.arange(count(chunk))
-            single = len(rows) * self.model.size > _SINGLE_FROM_VALUES and gram.allows_single
-            labels, sure = label(gram, rows, single)
+            gram = basis.against(chunk, self.workers)
+            rows = np.arange(count(chunk))
+            float32 = len(rows) * self.model.size > _SINGLE_FROM_VALUES and gram.allows_float32
+            labels, sure = label(gram, rows, float32)
             if sure is not None and not sure.all():
-                labels[~sure] = label(gram, rows[~sure], single=False)[0]
+                labels[~sure] = label(gram, rows[~sure], float32=False)[0]
             return labels
 
         return self._in_chunks(X, label_chunk)
@@ -156,24 +163,26 @@ class KernelPredictor(Predictor):
         return self._sizes
 
     @cached_property
-    def _single_coef(self) -> np.ndarray:
+    def _float32_coef(self) -> np.ndarray:
         return self.model.coef.astype(np.float32)
 
-    def _walk(self, gram: Gram, rows: Indices, single: bool) -> tuple[Indices, Mask | None]:
+    def _walk(self, gram: Gram, rows: Indices, float32: bool) -> tuple[Indices, Mask | None]:
         assert self.basis is not None
-        model, vectors, by_row = self.model, self.basis.sources, gram.transposed()
-        coef = self._single_coef if single else np.ascontiguousarray(model.coef)
-        sizes = self._error_sizes(gram) if single else np.ones(len(model.intercept))
+        model = self.model
+        vectors = self.basis.sources
+        by_row = gram.transposed()
+        coef = self._float32_coef if float32 else np.ascontiguousarray(model.coef)
+        sizes = self._error_sizes(gram) if float32 else np.ones(len(model.intercept))
         step = int(np.clip(_CHUNK_BYTES // (8 * model.size), 8, 256))
 
         def walk(first: int) -> tuple[Indices, Floats]:
-            block = by_row.block(vectors, rows[first : first + step], single)
+            block = by_row.block(vectors, rows[first : first + step], float32)
             return dag.walk(block, coef, model.intercept, model.bounds, sizes)
 
         at_once = None if self.thread_safe else 1
         parts = self.workers.map(walk, range(0, len(rows), step), at_once)
         labels, clearance = (np.concatenate(part) for part in zip(*parts, strict=True))
-        if single:
+        if float32:
             return labels, clearance > gram.noise_scale(rows)
         _finite(clearance)
         return labels, None

@@ -74,7 +74,8 @@ class Scheme:
         # Within a third of a vote, the summed margins order classes without overturning a vote.
         scores = self._per_class(margins >= 0, margins < 0) + sums / (3 * (np.abs(sums) + 1))
         if self.name == "dag":
-            winners, rows = self.walk(margins), np.arange(margins.shape[1])
+            winners = self.walk(margins)
+            rows = np.arange(margins.shape[1])
             behind = scores.argmax(axis=0) != winners
             scores[winners[behind], rows[behind]] = scores.max(axis=0)[behind] + 1e-3
         return scores
@@ -110,7 +111,8 @@ class Scheme:
     def is_sure(self, margins: Floats, slack: Floats, break_ties: bool) -> Mask:
         """Return the rows whose label holds if each margin is off by up to its `slack`."""
         if self.n_classes == 2 or self.name in ("ovo", "dag"):
-            above, below = margins > slack, margins < -slack
+            above = margins > slack
+            below = margins < -slack
             if self.n_classes == 2:
                 return above[0] | below[0]
             beats_all = self._per_class(above, below).max(axis=0) == self.n_classes - 1
@@ -121,8 +123,10 @@ class Scheme:
 
     def walk(self, margins: Floats) -> Indices:
         """Let the first and last remaining class meet, and drop the loser, until one is left."""
-        k, rows = self.n_classes, np.arange(margins.shape[1])
-        first, last = np.zeros_like(rows), np.full_like(rows, k - 1)
+        k = self.n_classes
+        rows = np.arange(margins.shape[1])
+        first = np.zeros_like(rows)
+        last = np.full_like(rows, k - 1)
         for _ in range(k - 1):
             first_wins = margins[pair_index(first, last, k), rows] > 0
             last -= first_wins
@@ -157,7 +161,8 @@ def _couple(of_pairs: Floats, k: int) -> Floats:
     wins = np.clip(of_pairs.T, _LEAST_PAIR_PROBABILITY, 1 - _LEAST_PAIR_PROBABILITY)
     first, second = pairs(k)
     r = np.zeros((len(wins), k, k))
-    r[:, first, second], r[:, second, first] = wins, 1 - wins
+    r[:, first, second] = wins
+    r[:, second, first] = 1 - wins
     # Adding 1 to every entry is constant where the p sum to 1, and makes the matrix definite.
     system = 1 - r * r.transpose(0, 2, 1)
     system[:, np.arange(k), np.arange(k)] += np.einsum("nij,nij->nj", r, r)

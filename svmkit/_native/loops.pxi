@@ -42,7 +42,9 @@ cdef double dot(const real* x, const double* centre, const double* w, Py_ssize_t
         while centre != end:
             for lane in range(32):
                 sums[lane] += (x[lane] - centre[lane]) * w[lane]
-            x, centre, w = x + 32, centre + 32, w + 32
+            x = x + 32
+            centre = centre + 32
+            w = w + 32
         for lane in range(d % 32):
             sums[lane] += (x[lane] - centre[lane]) * w[lane]
         for lane in range(8):
@@ -83,7 +85,8 @@ cdef void combine(
         return
     for block in range(width // lanes):
         # Zeroing the sums instead would be a call that takes as long as eight terms.
-        line, weight = panel + slots[0] * stride + block * lanes, <real>weights[0]
+        line = panel + slots[0] * stride + block * lanes
+        weight = <real>weights[0]
         for lane in range(lanes):
             sums[lane] = weight * line[lane]
         k = 1
@@ -116,7 +119,8 @@ cdef void overlap(
         k = 0
         while k < count and slots[k] >= 0:
             line = panel + slots[k] * stride + block * lanes
-            low, high = <real>min(weights[k], 0), <real>max(weights[k], 0)
+            low = <real>min(weights[k], 0)
+            high = <real>max(weights[k], 0)
             sign = 1 - 2 * (weights[k] < 0)
             for lane in range(lanes):
                 value = line[lane] if line[lane] > low else low
@@ -242,7 +246,8 @@ cdef void wave(real* values, Py_ssize_t n) noexcept nogil:
         turns = values[i] - <real>0.125
         turns -= (turns + rounder) - rounder
         x = (<real>0.25 - (turns if turns > 0 else -turns)) * <real>(2 * M_PI)
-        square, p = -x * x, 0
+        square = -x * x
+        p = 0
         if real is double:
             p = square * (1 / 121645100408832000.0) + 1 / 355687428096000.0
             p = ((p * square + 1 / 1307674368000.0) * square + 1 / 6227020800.0) * square

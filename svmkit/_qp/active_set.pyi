@@ -1,6 +1,8 @@
-from svmkit._gram.lines import Lines
+from svmkit._gram.kernel_rows import KernelRows
 from svmkit._qp.variables import Variables
 
 class ActiveSet:
-    def __init__(self, variables: Variables, lines: Lines, keeps_sums: bool = True) -> None: ...
+    def __init__(
+        self, variables: Variables, lines: KernelRows, keeps_sums: bool = True
+    ) -> None: ...
     def take_steps(self, goal: float, limit: int, effort: float) -> tuple[int, float]: ...

@@ -16,7 +16,7 @@ from scipy.linalg.cython_blas cimport dtrsv
 
 import numpy as np
 
-from svmkit._gram.lines cimport Lines
+from svmkit._gram.kernel_rows cimport KernelRows
 from svmkit._qp.variables cimport (
     Variables,
     fall_limit,
@@ -29,7 +29,7 @@ from svmkit._qp.variables cimport (
 cdef class ActiveSet:
     """Newton steps, on float64 lines. Discard it once anything else moves the variables."""
 
-    cdef Lines lines
+    cdef KernelRows lines
     cdef Variables v
     cdef int count, capacity
     cdef bint at_face_optimum, keeps_sums
@@ -41,8 +41,10 @@ cdef class ActiveSet:
     cdef double[::1] bottom, top, offset
     cdef unsigned char[::1] is_member
 
-    def __init__(self, Variables variables, Lines lines, bint keeps_sums=True):
-        self.v, self.lines, self.keeps_sums = variables, lines, keeps_sums
+    def __init__(self, Variables variables, KernelRows lines, bint keeps_sums=True):
+        self.v = variables
+        self.lines = lines
+        self.keeps_sums = keeps_sums
         self.capacity = self.v.size
         self.anchors[0] = self.anchors[1] = -1
         self.at_face_optimum = True
@@ -93,7 +95,8 @@ cdef class ActiveSet:
     cdef void enrol(self, Py_ssize_t i, bint rising) noexcept nogil:
         self.is_member[i] = True
         self.offset[i] = rise_offset(self.v, i) if rising else fall_offset(self.v, i)
-        self.top[i], self.bottom[i] = rise_limit(self.v, i), fall_limit(self.v, i)
+        self.top[i] = rise_limit(self.v, i)
+        self.bottom[i] = fall_limit(self.v, i)
         if self.v.epsilon and self.v.b[i] == 0:
             if rising:
                 self.bottom[i] = 0
@@ -123,7 +126,9 @@ cdef class ActiveSet:
                 above = self.v.f[i] + rise_offset(self.v, i) - level
                 below = level - (self.v.f[i] + fall_offset(self.v, i))
                 if max(above, below) > worst and not self.is_member[i]:
-                    worst, chosen, rising = max(above, below), i, above > below
+                    worst = max(above, below)
+                    chosen = i
+                    rising = above > below
         if chosen >= 0:
             self.enrol(chosen, rising)
             self.append(chosen)
@@ -177,7 +182,8 @@ cdef class ActiveSet:
             return
         for g in range(2):
             if self.anchors[g] >= 0:
-                self.members[moving], d[moving] = self.anchors[g], 0
+                self.members[moving] = self.anchors[g]
+                d[moving] = 0
                 for k in range(self.count):
                     d[moving] -= d[k] if self.group_of(self.members[k]) == g else 0
                 moving += 1
@@ -193,7 +199,8 @@ cdef class ActiveSet:
             i = self.members[k]
             room = ((self.top[i] if d[k] > 0 else self.bottom[i]) - b[i]) / d[k]
             if d[k] and room <= size and room < INFINITY:
-                size, blocker = room, k
+                size = room
+                blocker = k
         if size == INFINITY:  # rounding has hidden the curvature, and no bound is in the way
             return
         for k in range(moving):
@@ -239,5 +246,6 @@ cdef class ActiveSet:
                 column[r + 1] = self.cosines[r] * column[r + 1] - self.sines[r] * column[r]
                 column[r] = upper
             length = hypot(column[k], column[k + 1])
-            self.cosines[k], self.sines[k] = column[k] / length, column[k + 1] / length
+            self.cosines[k] = column[k] / length
+            self.sines[k] = column[k + 1] / length
             column[k] = length

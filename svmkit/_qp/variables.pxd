@@ -2,7 +2,7 @@ from libc.math cimport INFINITY
 
 
 cdef class Variables:
-    cdef readonly object table, rows
+    cdef readonly object table, samples
     cdef readonly Py_ssize_t size, split
     cdef readonly double epsilon
     cdef double* b

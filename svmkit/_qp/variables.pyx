@@ -14,22 +14,43 @@ cdef double DUST = 1e-9
 
 
 cdef class Variables:
-    """`table` has the lines beta, score, lower and upper; `rows` index the kernel matrix."""
+    """`table` has the lines beta, score, lower and upper; `samples` index the kernel matrix."""
 
-    def __init__(self, table, rows, Py_ssize_t split, double epsilon):
+    def __init__(self, table, samples, Py_ssize_t split, double epsilon):
         cdef double[:, ::1] view = table
-        self.table, self.rows = table, rows
-        self.size, self.split, self.epsilon = view.shape[1], split, epsilon
-        self.b, self.f = &view[0, 0], &view[1, 0]
-        self.floor, self.ceiling = &view[2, 0], &view[3, 0]
+        self.table = table
+        self.samples = samples
+        self.size = view.shape[1]
+        self.split = split
+        self.epsilon = epsilon
+        self.b = &view[0, 0]
+        self.f = &view[1, 0]
+        self.floor = &view[2, 0]
+        self.ceiling = &view[3, 0]
+
+    @staticmethod
+    def of(beta, gradient, lower, upper, samples, split, epsilon):
+        """Return variables with a copy of these values, each a number or of shape (n,)."""
+        table = np.empty((4, len(samples)))
+        for row, values in zip(table, (beta, gradient, lower, upper)):
+            row[:] = values
+        return Variables(table, samples, split, epsilon)
 
     @property
     def beta(self):
         return self.table[0]
 
     @property
-    def score(self):
+    def gradient(self):
         return self.table[1]
+
+    @property
+    def lower(self):
+        return self.table[2]
+
+    @property
+    def upper(self):
+        return self.table[3]
 
     cdef Py_ssize_t boundary(self, int group) noexcept nogil:
         """Group g spans boundary(g) to boundary(g + 1). The second may be empty."""
@@ -41,7 +62,8 @@ cdef class Variables:
         for i in range(self.boundary(group), self.boundary(group + 1)):
             top = max(top, self.f[i] + rise_offset(self, i))
             bottom = min(bottom, self.f[i] + fall_offset(self, i))
-        high[0], low[0] = top, bottom
+        high[0] = top
+        low[0] = bottom
 
     cdef double find_gap(self) noexcept nogil:
         cdef double high, low, gap = 0
@@ -64,7 +86,7 @@ cdef class Variables:
     def take(self, chosen):
         """Return a copy of the variables at these ascending positions."""
         return Variables(
-            self.table.take(chosen, axis=1), self.rows.take(chosen),
+            self.table.take(chosen, axis=1), self.samples.take(chosen),
             chosen.searchsorted(self.split), self.epsilon,
         )
 
@@ -85,7 +107,8 @@ cdef class Variables:
             fall = self.f[i] + (-self.epsilon if b > 0 else self.epsilon)
             rise = rise if b + DUST * fabs(b) < self.ceiling[i] else -INFINITY
             fall = fall if b - DUST * fabs(b) > self.floor[i] else INFINITY
-            high, low = max(high, rise), min(low, fall)
+            high = max(high, rise)
+            low = min(low, fall)
             if rise == fall:
                 total += rise
                 free += 1
@@ -130,7 +153,8 @@ cdef class Variables:
         cdef double high, low
         cdef int group
         for group in range(2):
-            high, low = -INFINITY, INFINITY
+            high = -INFINITY
+            low = INFINITY
             for i in range(self.boundary(group), self.boundary(group + 1)):
                 high = max(high, self.f[i] + rise_offset(self, i) - noise[i])
                 low = min(low, self.f[i] + fall_offset(self, i) + noise[i])

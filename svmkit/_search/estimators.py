@@ -21,12 +21,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmkit import _validation as rules
+from svmkit._data.collection import as_collection
 from svmkit._docs import with_shared_docs
 from svmkit._estimators.classifiers import SVC
 from svmkit._estimators.kernel_base import KernelEstimator
 from svmkit._estimators.lifecycle import Estimator
 from svmkit._estimators.single_machine import SVR
-from svmkit._gram.supplied import as_collection
+from svmkit._fit.progress import Progress
 from svmkit._search import grid, metadata
 from svmkit._search.evaluation import Evaluator
 from svmkit._search.grid import Axis
@@ -34,7 +35,6 @@ from svmkit._search.metadata import Metadata
 from svmkit._search.scoring import FoldModel, FoldSVC, FoldSVR, make_score
 from svmkit._search.spread import SpreadEvaluator, is_on_cluster
 from svmkit._search.views import Fold, kernel_on, make_folds, preprocessed, with_params
-from svmkit._training.progress import Progress
 from svmkit._typing import Floats, Indices
 from svmkit.kernels import Kernel, Product, Scaled, Sum
 
@@ -138,7 +138,8 @@ class Search(Estimator):
         )
         if self.preprocessor is None:
             new_model()._training_data(X, y, weights)  # so that bad data is named before bad folds
-        folds, splits = [], self._splits(X, y, given.splitter)
+        folds = []
+        splits = self._splits(X, y, given.splitter)
         for fold in make_folds(new_model(), self.preprocessor, X, y, given, splits):
             folds.append(fold)
             if is_late := progress.quiet(spare).is_overdue():
@@ -157,10 +158,13 @@ class Search(Estimator):
         elif results.mean(results.best()) == -math.inf:
             raise evaluator.errors[0] if evaluator.errors else _nothing_scored(folds)
         best = results.best()
-        self.cv_results_, self.n_splits_ = results.table(), len(folds)
-        self.best_index_, self.best_params_ = list(results.cells).index(best), best.params
+        self.cv_results_ = results.table()
+        self.n_splits_ = len(folds)
+        self.best_index_ = list(results.cells).index(best)
+        self.best_params_ = best.params
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
-        self.C_, self.gamma_ = best.C, best.gamma
+        self.C_ = best.C
+        self.gamma_ = best.gamma
         progress.say(f"best of {len(results.cells)} cells: {best.params}, {self.best_score_:.4g}")
         trouble = _trouble(evaluator)
         del folds, evaluator  # and with them the kernel matrices
@@ -181,7 +185,8 @@ class Search(Estimator):
     def _splits(
         self, X: Any, y: np.ndarray, params: dict[str, Any]
     ) -> Iterator[tuple[Indices, Indices]]:
-        cv, most = self.cv, len(y)
+        cv = self.cv
+        most = len(y)
         if is_classifier(self):
             check_classification_targets(y)
             most = np.unique(y, return_counts=True)[1].max()
@@ -190,7 +195,8 @@ class Search(Estimator):
                 f"There are too few rows for {cv} folds, so {most} are used.", stacklevel=7
             )
             cv = int(most)
-        splitter, rows = check_cv(cv, y, classifier=is_classifier(self)), np.arange(len(y))
+        splitter = check_cv(cv, y, classifier=is_classifier(self))
+        rows = np.arange(len(y))
         for train, test in splitter.split(*indexable(X, y), **params):
             if not (len(rows[train]) and len(rows[test])):
                 raise ValueError("cv must give splits that have both training and test rows.")
@@ -270,7 +276,8 @@ class Search(Estimator):
         tags.input_tags.sparse = self.kernel != "precomputed"
         if self.preprocessor is not None:
             first = get_tags(self.preprocessor).input_tags
-            tags.input_tags.sparse, tags.input_tags.allow_nan = first.sparse, first.allow_nan
+            tags.input_tags.sparse = first.sparse
+            tags.input_tags.allow_nan = first.allow_nan
         return tags
 
 
@@ -338,7 +345,8 @@ class SVCCV(ClassifierMixin, Search):
     True
     """
 
-    _final, _on_folds = SVC, FoldSVC
+    _final = SVC
+    _on_folds = FoldSVC
     probability: bool | str
 
     def __init__(
@@ -456,7 +464,8 @@ class SVRCV(RegressorMixin, Search):
     True
     """
 
-    _final, _on_folds = SVR, FoldSVR
+    _final = SVR
+    _on_folds = FoldSVR
     epsilons: Any
 
     def __init__(

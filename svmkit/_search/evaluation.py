@@ -14,21 +14,23 @@ from typing import Any
 
 import numpy as np
 
+from svmkit._data.collection import take
+from svmkit._dual.solver import working_bytes
 from svmkit._estimators.kernel_base import Shared
 from svmkit._estimators.lifecycle import FORMAT_VERSION
+from svmkit._fit.progress import Progress
 from svmkit._gram.base import Gram
 from svmkit._gram.specs import Kernel
-from svmkit._gram.supplied import take
 from svmkit._search.grid import Cell
 from svmkit._search.scoring import FoldModel, Score, find_margins
 from svmkit._search.views import Fold, Matrices, View, kernel_on, with_params
-from svmkit._solver.solver import working_bytes
 from svmkit._threads import OutOfTime, abandoned_when
-from svmkit._training.progress import Progress
 from svmkit._typing import Floats
 
-_PATH_BYTES, _ROW_CACHES = 512 << 20, 4
-_PARALLEL_FROM_ROWS, _LINES_UP_TO_ROWS = 300, 4000
+_PATH_BYTES = 512 << 20
+_ROW_CACHES = 4
+_PARALLEL_FROM_ROWS = 300
+_LINES_UP_TO_ROWS = 4000
 
 
 @dataclass
@@ -61,9 +63,12 @@ class Evaluator:
         progress: Progress,
         spare_seconds: float,
     ) -> None:
-        self.new_model, self.folds, self.new_score = new_model, folds, new_score
+        self.new_model = new_model
+        self.folds = folds
+        self.new_score = new_score
         self.score = new_score()
-        self.may_calibrate, self.progress = may_calibrate, progress
+        self.may_calibrate = may_calibrate
+        self.progress = progress
         self.errors: list[ValueError] = []
         self.warnings: list[Warning] = []
         self.ran_out_of_time = False
@@ -122,7 +127,8 @@ class Evaluator:
             if steps.stop >= len(path.cells):
                 path.solutions.clear()
 
-        gram, n_rows = paths[0].gram, len(self.folds[0].counts)
+        gram = paths[0].gram
+        n_rows = len(self.folds[0].counts)
         assert gram is not None
         at_once = max(
             1, _PATH_BYTES // (working_bytes(gram, n_rows) + 2 * n_rows**2 * self._keeps_lines)
@@ -141,7 +147,8 @@ class Evaluator:
             return
         ordered = families(cells)
         if self._matrices is None:
-            views, budget = {fold.view for fold in self.folds}, int(self._model.cache_size * 2**20)
+            views = {fold.view for fold in self.folds}
+            budget = int(self._model.cache_size * 2**20)
             has_gammas = len({cell.gamma for cell in cells}) > 1
             self._matrices = Matrices(views, budget, has_gammas, self.progress.workers)
             self._first_cell = ordered[0][0]
@@ -161,20 +168,21 @@ class Evaluator:
                     if used + size > self._matrices.budget:
                         yield wave
                         wave.clear()
-                        grams, used = {}, 0
-                    grams[key], used = (
-                        self._matrices.held(fold.view, gram) if size else gram,
-                        used + size,
-                    )
+                        grams = {}
+                        used = 0
+                    grams[key] = self._matrices.held(fold.view, gram) if size else gram
+                    used = used + size
                 path.gram = grams[key]
                 wave.append(path)
         if wave:
             yield wave
 
     def _fitted(self, path: _Path, cell: Cell) -> FoldModel | None:
-        X, model = self.folds[path.fold].view.X, self.new_model()
+        X = self.folds[path.fold].view.X
+        model = self.new_model()
         with_params(model, cell.params).cache_size /= _ROW_CACHES
-        model.held_out, model._format_version = self._held_out[path.fold], FORMAT_VERSION
+        model.held_out = self._held_out[path.fold]
+        model._format_version = FORMAT_VERSION
         if len(getattr(X, "shape", ())) == 2:
             model.n_features_in_ = X.shape[1]
         try:

@@ -92,9 +92,11 @@ def search(axes: list[Axis], evaluate: Callable[[list[Cell]], dict[Cell, Floats]
     if not results.cells:
         return results
     for _ in range(_EXTENSIONS):
-        best, near = results.best(), []
+        best = results.best()
+        near = []
         for place, (name, axis) in enumerate(zip(Cell._fields, axes, strict=True)):
-            value, edge = best[place], axis.beyond(best[place])
+            value = best[place]
+            edge = axis.beyond(best[place])
             if edge and results.mean(best) > results.mean(best._replace(**{name: edge[0]})):
                 axis.values = sorted([*axis.values, edge[1]])
             index = axis.values.index(value)

@@ -15,7 +15,7 @@ from sklearn.utils.metadata_routing import (
 )
 from sklearn.utils.validation import has_fit_parameter
 
-from svmkit._gram.supplied import as_collection, count, take
+from svmkit._data.collection import as_collection, count, take
 from svmkit._typing import Floats, Indices
 from svmkit._validation import checked_sample_weight
 

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.metrics import check_scoring
 from sklearn.pipeline import Pipeline
 
+from svmkit._dual.precision import FLOAT32_ROUNDOFF
 from svmkit._estimators.classifiers import SVC
 from svmkit._estimators.kernel_base import KernelEstimator
 from svmkit._estimators.single_machine import SVR
@@ -18,7 +19,6 @@ from svmkit._gram.base import Gram
 from svmkit._model.expansion import Expansion
 from svmkit._model.predictor import Predictor
 from svmkit._search.metadata import is_routed
-from svmkit._solver.precision import SINGLE_ROUNDOFF
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices
 
@@ -63,14 +63,17 @@ def find_margins(models: list[FoldModel], gram: Gram, rows: Indices) -> None:
             return False
         scale = gram.noise_scale(model.support_.astype(np.intp))
         size = np.sqrt(np.einsum("ij,ij,j->i", expansion.coef, expansion.coef, scale**2).max())
-        is_precise = SINGLE_ROUNDOFF * scale.mean() * size < 5 * model.tol or not gram.allows_single
+        is_precise = (
+            FLOAT32_ROUNDOFF * scale.mean() * size < 5 * model.tol or not gram.allows_float32
+        )
         return bool(is_precise) and len(rows) * len(model.intercept_) < _MOST_MARGINS
 
     pairs = [(model, model._expansion()) for model in models if gram.is_held]
     if not (pairs := [pair for pair in pairs if is_suitable(*pair)]):
         return
     # All their support vectors, by segment and then by row.
-    n, lines = models[0].shape_fit_[0], len(pairs[0][1].coef)
+    n = models[0].shape_fit_[0]
+    lines = len(pairs[0][1].coef)
     keys = [
         model.support_ + n * np.repeat(np.arange(len(own.bounds) - 1), np.diff(own.bounds))
         for model, own in pairs
@@ -80,7 +83,7 @@ def find_margins(models: list[FoldModel], gram: Gram, rows: Indices) -> None:
     coef = np.zeros((len(pairs), lines, len(union)))
     for block, key, (_, own) in zip(coef, keys, pairs, strict=True):
         block[:, union.searchsorted(key)] = own.coef
-    sums = gram.products(rows, union % n, bounds, coef.reshape(-1, len(union)), gram.allows_single)
+    sums = gram.products(rows, union % n, bounds, coef.reshape(-1, len(union)), gram.allows_float32)
     for part, (model, own) in zip(np.split(sums, len(pairs), axis=1), pairs, strict=True):
         model.held_out_margins = own.per_machine(part) + own.intercept[:, None]
 

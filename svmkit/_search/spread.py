@@ -10,10 +10,10 @@ import joblib
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
+from svmkit._fit.progress import Progress
 from svmkit._search.evaluation import Evaluator, families
 from svmkit._search.grid import Cell
 from svmkit._threads import Workers
-from svmkit._training.progress import Progress
 from svmkit._typing import Floats
 
 

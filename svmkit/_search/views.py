@@ -11,13 +11,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
+from svmkit._data.collection import count, take
+from svmkit._data.layout import densified_if_cheap
 from svmkit._estimators.kernel_base import KernelEstimator
 from svmkit._gram.base import Gram
 from svmkit._gram.binding import training_gram
 from svmkit._gram.held import HeldGram, matrix_bytes
-from svmkit._gram.layout import densified_if_cheap
 from svmkit._gram.specs import Kernel
-from svmkit._gram.supplied import count, take
 from svmkit._gram.vector import VectorGram, VectorKernel
 from svmkit._search.metadata import Metadata, on_rows
 from svmkit._threads import Workers
@@ -101,7 +101,8 @@ def make_folds(
         if view is None:
             params = on_rows(metadata.preprocessor, train, len(y))
             fitted, seen = preprocessed(preprocessor, take(X, train), y[train], params)
-            parts, rows = (seen, fitted.transform(take(X, test))), np.concatenate([train, test])
+            parts = (seen, fitted.transform(take(X, test)))
+            rows = np.concatenate([train, test])
             view = checked(_stacked(*parts), y[rows], None if weights is None else weights[rows])
             train, test = np.arange(len(train)), np.arange(len(train), len(rows))
         counts = view.weights * np.bincount(train, minlength=len(view.y))
@@ -131,8 +132,8 @@ class Matrices:
         rows = np.argsort(view.y, kind="stable")  # so that a class is a run of each line
         if self._shares_products and isinstance(gram, VectorGram) and gram.maps_products:
             linear = gram.with_kernel(VectorKernel("linear"))
-            if view.products is None and linear.allows_single:
-                view.products = linear.square(rows, single=True)
+            if view.products is None and linear.allows_float32:
+                view.products = linear.square(rows, float32=True)
             if view.products is not None:
                 return HeldGram(gram, rows, gram.from_products(view.products, rows))
-        return HeldGram(gram, rows, gram.square(rows, gram.allows_single))
+        return HeldGram(gram, rows, gram.square(rows, gram.allows_float32))

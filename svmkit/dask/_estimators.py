@@ -20,19 +20,19 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmkit import _validation as rules
+from svmkit._cluster.gram import ClusterGram
+from svmkit._cluster.link import Link, outside_task_pool
+from svmkit._cluster.pairing import Pairing, is_frame, is_lazy, joined, whole_rows
+from svmkit._cluster.parcel import Parcel
+from svmkit._cluster.rows import ClusterRows
 from svmkit._docs import with_shared_docs
 from svmkit._estimators import classifiers, single_machine
 from svmkit._estimators.classifying import offers_probabilities
 from svmkit._estimators.kernel_base import KernelEstimator
+from svmkit._fit.progress import Progress
 from svmkit._gram.base import Gram
 from svmkit._gram.specs import Kernel, stored
-from svmkit._training.progress import Progress
 from svmkit._typing import Floats, Indices
-from svmkit.dask._gram import ClusterGram
-from svmkit.dask._link import Link, outside_task_pool
-from svmkit.dask._pairing import Pairing, is_frame, is_lazy, joined, whole_rows
-from svmkit.dask._parcel import Parcel
-from svmkit.dask._rows import ClusterRows
 from svmkit.kernels import Kernel as KernelObject
 
 _CLIENT = rules.Rule(lambda value: isinstance(value, Client), "a distributed.Client") | rules.NONE
@@ -92,7 +92,8 @@ class OnCluster(KernelEstimator):
             isinstance(self.kernel, KernelObject) and self.kernel._reads_text()
         ):
             raise ValueError(f"On a cluster, the kernel must read numbers, unlike {self.kernel!r}.")
-        client, began = self._connection(), time.perf_counter()
+        client = self._connection()
+        began = time.perf_counter()
         with outside_task_pool(), client.as_current(), Link(client, progress.workers) as link:
             rows, y, sample_weight = self._computed(link, X, y, sample_weight)
             if len(y) != rows.shape[0]:
@@ -219,13 +220,15 @@ class OnCluster(KernelEstimator):
             with outside_task_pool():
                 predicted, vectors = self._predictions_with(inputs)
         else:
-            predicted, vectors = self.predict(X), {}
+            predicted = self.predict(X)
+            vectors = {}
         weights = vectors.get("sample_weight", sample_weight)
         return type(self)._metric(vectors.get("y", y), predicted, sample_weight=weights)
 
     def _predictions_with(self, inputs: dict[str, Any]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """Return the predictions for X, and the other lazy inputs, from one computation."""
-        X, client = inputs["X"], self.client
+        X = inputs["X"]
+        client = self.client
         with suppress(ValueError):  # without a cluster, Dask's own threads do the work
             client = client or get_client()
         pairing = Pairing(inputs, client)
@@ -274,7 +277,8 @@ class SVC(OnCluster, classifiers.SVC):
 
     __init__ = _constructor(classifiers.SVC)
     _rules: ClassVar = {**classifiers.SVC._rules, "client": _CLIENT}
-    _local, _metric = classifiers.SVC, accuracy_score
+    _local = classifiers.SVC
+    _metric = accuracy_score
 
     def decision_function(self, X: Any) -> Any:
         """Return the margins, as ``svmkit.SVC`` does; lazily, as ``predict`` does."""
@@ -295,4 +299,5 @@ class SVR(OnCluster, single_machine.SVR):
 
     __init__ = _constructor(single_machine.SVR)
     _rules: ClassVar = {**single_machine.SVR._rules, "client": _CLIENT}
-    _local, _metric = single_machine.SVR, r2_score
+    _local = single_machine.SVR
+    _metric = r2_score

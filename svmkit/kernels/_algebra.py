@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
 from svmkit import _validation as rules
+from svmkit._data.collection import as_collection, count
 from svmkit._gram.binding import Basis
 from svmkit._gram.specs import Blend, Term
-from svmkit._gram.supplied import as_collection, count
 from svmkit._gram.vector import VectorKernel
 from svmkit._threads import Workers
 from svmkit._typing import Floats
@@ -62,7 +62,8 @@ class Kernel(BaseEstimator):
         kernel = self._resolved(Sample(X, names, np.ones(count(X)) if Y is X else None))
         with Workers(None) as workers:
             basis = Basis(kernel, X, count(X))
-            gram, rows = basis.against(Y, workers), np.arange(count(Y))
+            gram = basis.against(Y, workers)
+            rows = np.arange(count(Y))
             matrix = gram.square(rows, False) if Y is X else gram.block(rows, basis.sources, False)
             if not np.isfinite(matrix.sum()):
                 raise ValueError("The kernel overflows float64 on this data. Scale the features.")
@@ -126,10 +127,12 @@ _WEIGHTS = rules.Rule(
 
 def _blend(parts: list[Kernel], weights: Sequence[float], is_product: bool, data: Sample) -> Blend:
     """Fold the parts' own scales into the weights, which saves each a pass."""
-    resolved, factors = [part._as_part(data) for part in parts], list(map(float, weights))
+    resolved = [part._as_part(data) for part in parts]
+    factors = list(map(float, weights))
     for index, part in enumerate(resolved):
         if isinstance(part, Blend) and len(part.parts) == 1:
-            resolved[index], factors[index] = part.parts[0], factors[index] * part.weights[0]
+            resolved[index] = part.parts[0]
+            factors[index] = factors[index] * part.weights[0]
     return Blend(tuple(resolved), tuple(factors), is_product)
 
 
@@ -157,7 +160,9 @@ class Sum(Kernel):
     _rules: ClassVar = {"k1": _KERNEL, "k2": _KERNEL, "weights": _WEIGHTS}
 
     def __init__(self, k1: Kernel, k2: Kernel, weights: Sequence[float] = (1, 1)) -> None:
-        self.k1, self.k2, self.weights = k1, k2, weights
+        self.k1 = k1
+        self.k2 = k2
+        self.weights = weights
 
     def _build(self, sample: Sample) -> Blend:
         return _blend([self.k1, self.k2], self.weights, False, sample)
@@ -181,7 +186,8 @@ class Product(Kernel):
     _rules: ClassVar = {"k1": _KERNEL, "k2": _KERNEL}
 
     def __init__(self, k1: Kernel, k2: Kernel) -> None:
-        self.k1, self.k2 = k1, k2
+        self.k1 = k1
+        self.k2 = k2
 
     def _build(self, sample: Sample) -> Blend:
         return _blend([self.k1, self.k2], (1, 1), True, sample)
@@ -204,7 +210,8 @@ class Scaled(Kernel):
     _rules: ClassVar = {"kernel": _KERNEL, "weight": rules.NON_NEGATIVE}
 
     def __init__(self, kernel: Kernel, weight: float = 1.0) -> None:
-        self.kernel, self.weight = kernel, weight
+        self.kernel = kernel
+        self.weight = weight
 
     def _build(self, sample: Sample) -> Blend:
         return _blend([self.kernel], [self.weight], False, sample)

@@ -44,7 +44,8 @@ class _OfVectors(Kernel):
         self.columns = columns
 
     def _build(self, sample: Sample) -> Term:
-        gamma, degree = getattr(self, "gamma", None), getattr(self, "degree", 1)
+        gamma = getattr(self, "gamma", None)
+        degree = getattr(self, "degree", 1)
         if gamma == "scale" and sample.counts is None:
             raise ValueError(
                 "gamma='scale' depends on the training rows, so it cannot be used in kernel(X, Y). "
@@ -59,7 +60,8 @@ class _OfVectors(Kernel):
 
 class _Radial(_OfVectors):
     def __init__(self, gamma: str | float | None = None, *, columns: Any = None) -> None:
-        self.gamma, self.columns = gamma, columns
+        self.gamma = gamma
+        self.columns = columns
 
 
 @with_shared_docs
@@ -98,7 +100,10 @@ class Polynomial(_OfVectors):
         *,
         columns: Any = None,
     ) -> None:
-        self.degree, self.gamma, self.coef0, self.columns = degree, gamma, coef0, columns
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.columns = columns
 
 
 @with_shared_docs
@@ -150,7 +155,9 @@ class Sigmoid(_OfVectors):
     def __init__(
         self, gamma: str | float | None = None, coef0: float = 1.0, *, columns: Any = None
     ) -> None:
-        self.gamma, self.coef0, self.columns = gamma, coef0, columns
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.columns = columns
 
 
 @with_shared_docs
@@ -201,7 +208,9 @@ class Spectrum(Kernel):
     _rules: ClassVar = {"k": rules.integer(1), "normalize": rules.BOOLEAN}
 
     def __init__(self, k: int = 3, normalize: bool = True, *, columns: Any = None) -> None:
-        self.k, self.normalize, self.columns = k, normalize, columns
+        self.k = k
+        self.normalize = normalize
+        self.columns = columns
 
     def _reads_text(self) -> bool:
         return True

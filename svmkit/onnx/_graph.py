@@ -15,7 +15,8 @@ class Graph:
     """Adds nodes to a skl2onnx container. A value is the name of a tensor, or a constant."""
 
     def __init__(self, scope: Any, container: Any) -> None:
-        self.scope, self.container = scope, container
+        self.scope = scope
+        self.container = container
 
     def __call__(self, operator: str, *values: Any, output: str = "", **attributes: Any) -> str:
         output = output or self.scope.get_unique_variable_name(f"svmkit_{operator}")
@@ -53,9 +54,11 @@ class Graph:
         return self.pick(value, self.argmax(value))  # ReduceMax changes its form at opset 18
 
     def _constant(self, value: Any) -> str:
-        array, name = np.asarray(value), self.scope.get_unique_variable_name("svmkit_constant")
+        array = np.asarray(value)
+        name = self.scope.get_unique_variable_name("svmkit_constant")
         if array.dtype.kind in "OU":
-            kind, content = TensorProto.STRING, [text.encode() for text in array.tolist()]
+            kind = TensorProto.STRING
+            content = [text.encode() for text in array.tolist()]
             self.container.add_initializer(name, kind, array.shape, content)
         else:
             array = array.astype(np.int64 if array.dtype.kind in "iu" else np.float64)

@@ -48,7 +48,8 @@ def _values(g: Graph, kernel: VectorKernel, X: str, vectors: Floats) -> str:
     """Return the kernel's values, with a column for each vector."""
     if kernel.name == "rbf":
         centre = np.median(vectors, axis=0)  # or an offset would swamp the distances
-        X, vectors = g("Sub", X, centre), vectors - centre
+        X = g("Sub", X, centre)
+        vectors = vectors - centre
         exponent = g("Sub", g("MatMul", X, 2 * vectors.T), g.sum(g("Mul", X, X)))
         exponent = g("Min", g("Sub", exponent, np.sum(vectors**2, axis=1)), 0.0)
         return g("Exp", g("Mul", exponent, kernel.gamma))

@@ -44,7 +44,8 @@ def computed(g: Graph, model: Any, X: str) -> list[str]:
         return [g.take([-1, 1], g.integers(g("Greater", values, 0.0)), axis=0), values]
     is_kernel = isinstance(model, KernelClassifier)
     scheme = model._scheme()
-    nodes, probabilities = SchemeNodes(g, scheme), []
+    nodes = SchemeNodes(g, scheme)
+    probabilities = []
     if _is_calibrated(model):
         logits = g("Sub", g("Mul", values, -model.probA_), model._sign() * model.probB_)
         probabilities = [nodes.probabilities(logits)]

@@ -100,7 +100,8 @@ def _in_fitted_order(model: Any, inputs: list[Any]) -> list[Any]:
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
-    model, g = operator.raw_operator.model, Graph(scope, container)
+    model = operator.raw_operator.model
+    g = Graph(scope, container)
     if container.target_opset < LEAST_OPSET:
         raise refusal(model, "ONNX", f"it needs a target_opset of at least {LEAST_OPSET}")
     _check_inputs(model, [given.type for given in operator.inputs])

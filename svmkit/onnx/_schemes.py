@@ -18,7 +18,8 @@ class SchemeNodes:
     scheme: Scheme
 
     def scores(self, margins: str) -> str:
-        g, scheme = self.g, self.scheme
+        g = self.g
+        scheme = self.scheme
         if not scheme.is_pairwise:
             if scheme.present.all():
                 return margins
@@ -39,7 +40,8 @@ class SchemeNodes:
         return g("Add", scores, g("Mul", raised, lift))
 
     def best(self, merits: str) -> str:
-        g, order = self.g, self.scheme.tie_order
+        g = self.g
+        order = self.scheme.tie_order
         return (
             g.argmax(merits)
             if order is None
@@ -57,7 +59,8 @@ class SchemeNodes:
         return g.argmax(self.scores(margins))
 
     def probabilities(self, logits: str) -> str:
-        g, present = self.g, self.scheme.present
+        g = self.g
+        present = self.scheme.present
         if len(present) == 2:
             return g("Max", self._expit(g("Concat", g("Neg", logits), logits, axis=1)), _TINY)
         if self.scheme.is_pairwise:
@@ -96,7 +99,8 @@ class SchemeNodes:
         return g("Mul", g.take(g("Concat", for_first, for_second, axis=1), places), 1 - np.eye(k))
 
     def _walk(self, margins: str) -> str:
-        g, k = self.g, self.scheme.n_classes
+        g = self.g
+        k = self.scheme.n_classes
         wins = g.integers(g("Greater", margins, 0.0))
         first = g("Mul", g.take(wins, [0]), 0)
         for gap in range(k - 1, 0, -1):
@@ -106,7 +110,8 @@ class SchemeNodes:
 
     def _couple(self, wins: str, k: int) -> str:
         """Solve the system of `schemes._couple`. It is definite, so it needs no pivoting."""
-        g, unit = self.g, np.eye(k)
+        g = self.g
+        unit = np.eye(k)
         wins = g("Clip", wins, _LEAST_PAIR_PROBABILITY, 1 - _LEAST_PAIR_PROBABILITY)
         r = self._table(wins, g("Sub", 1.0, wins), k)
         system = g("Sub", 1.0, g("Mul", r, g("Transpose", r, perm=[0, 2, 1])))

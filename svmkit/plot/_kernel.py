@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import check_consistent_length, column_or_1d
 
+from svmkit._data.collection import count
 from svmkit._diagnosis.subject import kernel_block, spaced, unwrapped
-from svmkit._gram.supplied import count
 from svmkit._typing import Floats
 from svmkit.plot._axes import Display, literal
 
@@ -33,7 +33,8 @@ class KernelDisplay(Display):
     """
 
     def __init__(self, matrix: Floats, labels: np.ndarray | None = None) -> None:
-        self.matrix, self.labels = matrix, labels
+        self.matrix = matrix
+        self.labels = labels
 
     @classmethod
     def from_estimator(

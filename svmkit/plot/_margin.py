@@ -11,9 +11,9 @@ from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import check_consistent_length, column_or_1d
 
+from svmkit._data.collection import count
 from svmkit._diagnosis.geometry import parts
 from svmkit._diagnosis.subject import fitted_on, unwrapped
-from svmkit._gram.supplied import count
 from svmkit._typing import Floats, Mask
 from svmkit.plot._axes import Display, literal
 
@@ -45,7 +45,10 @@ class MarginDisplay(Display):
     def __init__(
         self, estimator: Any, X: Any, y: Any = None, *, grid_resolution: int = 300
     ) -> None:
-        self.estimator, self.X, self.y, self.grid_resolution = estimator, X, y, grid_resolution
+        self.estimator = estimator
+        self.X = X
+        self.y = y
+        self.grid_resolution = grid_resolution
 
     @classmethod
     def from_estimator(
@@ -85,7 +88,8 @@ class MarginDisplay(Display):
             raise ValueError(f"MarginDisplay needs y for a {type(svm).__name__}.")
         check_consistent_length(self.X, self.y)
         y = None if self.y is None else column_or_1d(self.y)
-        points, support = self._points(svm), np.zeros(count(inner), bool)
+        points = self._points(svm)
+        support = np.zeros(count(inner), bool)
         if hasattr(svm, "support_") and fitted_on(svm, inner):
             support[svm.support_] = True
         self._begin(ax)
@@ -137,7 +141,8 @@ class MarginDisplay(Display):
         return [(literal(label), y == label, palette(c)) for c, label in enumerate(svm.classes_)]
 
     def _plane(self, svm: Any, points: Floats, y: Any, support: Mask) -> None:
-        ax, groups = self.ax_, self._groups(svm, y, len(points))
+        ax = self.ax_
+        groups = self._groups(svm, y, len(points))
         xx, yy = np.meshgrid(*(self._span(column) for column in points.T))
         grid = self._like_X(np.column_stack([xx.ravel(), yy.ravel()]))
         colours = [colour for _, _, colour in groups]
@@ -145,7 +150,8 @@ class MarginDisplay(Display):
             regions = svm.classes_.searchsorted(self.estimator.predict(grid))
         else:
             values = self.estimator.decision_function(grid).reshape(xx.shape)
-            regions, colours = (values > 0).astype(int), ["white", *colours][-2:]
+            regions = (values > 0).astype(int)
+            colours = ["white", *colours][-2:]
             levels, styles = ([-1, 0, 1], ["--", "-", "--"]) if len(groups) == 2 else ([0], ["-"])
             ax.contour(xx, yy, values, levels, colors="black", linestyles=styles, linewidths=1)
         shading = {"cmap": ListedColormap(colours), "vmin": -0.5, "vmax": len(colours) - 0.5}
@@ -156,7 +162,8 @@ class MarginDisplay(Display):
         self._circle(points[support])
 
     def _tube(self, svm: Any, points: Floats | None, y: Floats, support: Mask) -> None:
-        ax, fitted = self.ax_, self.estimator.predict(self.X)
+        ax = self.ax_
+        fitted = self.estimator.predict(self.X)
         along_feature = points is not None and points.shape[1] == 1
         x = points[:, 0] if points is not None and along_feature else fitted
         line = curve = self._span(x)
@@ -174,10 +181,13 @@ class MarginDisplay(Display):
         self._circle(np.column_stack([x, y])[support])
 
     def _histogram(self, svm: Any, inner: Any, y: Any) -> None:
-        ax, values = self.ax_, self.estimator.decision_function(self.X)
-        groups, label = self._groups(svm, y, len(values)), "decision value"
+        ax = self.ax_
+        values = self.estimator.decision_function(self.X)
+        groups = self._groups(svm, y, len(values))
+        label = "decision value"
         if values.ndim > 1:
-            values, label = np.full(len(values), np.inf), "margin in the row's worst machine"
+            values = np.full(len(values), np.inf)
+            label = "margin in the row's worst machine"
             for part in parts(svm, inner, y, np.ones(len(values)), with_coef=False):
                 values[part.rows] = np.minimum(values[part.rows], part.y * part.fitted)
         bins = np.histogram_bin_edges(np.append(values, 0), 60)

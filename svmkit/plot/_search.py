@@ -34,7 +34,10 @@ class SearchDisplay(Display):
     def __init__(
         self, Cs: list[Any], gammas: list[Any], scores: Floats, best: tuple[int, int]
     ) -> None:
-        self.Cs, self.gammas, self.scores, self.best = Cs, gammas, scores, best
+        self.Cs = Cs
+        self.gammas = gammas
+        self.scores = scores
+        self.best = best
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
@@ -89,9 +92,11 @@ class SearchDisplay(Display):
         SearchDisplay
             The display.
         """
-        ax, scores = self._begin(ax), self.scores
+        ax = self._begin(ax)
+        scores = self.scores
         # A few hopeless cells must not take up the colours that tell the good ones apart.
-        low, high = np.nanquantile(scores, 0.3), np.nanmax(scores)
+        low = np.nanquantile(scores, 0.3)
+        high = np.nanmax(scores)
         self.image_ = ax.imshow(scores, origin="lower", aspect="auto", vmin=low, vmax=high)
         self.figure_.colorbar(self.image_, ax=ax, label="mean test score", extend="min")
         for axis, name, values in ((ax.xaxis, "gamma", self.gammas), (ax.yaxis, "C", self.Cs)):

@@ -1,0 +1,165 @@
+"""How feature rows are held: dense or sparse, and about which centre."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from svmkit._data.rows import RowSet, compress
+from svmkit._sampling import scattered
+from svmkit._typing import Floats, Indices, Matrix
+
+_SMALL_ENTRIES = 1 << 17
+_SAMPLE_ROWS = 63
+# Dense rows that are mostly one value per column (one-hot codes, counts) multiply faster sparse.
+_SPARSE_BELOW = 0.3
+_SPARSE_FROM_ROWS = 1000
+_SPARSE_FROM_FEATURES = 24
+# Past this, a table with a place for every feature no longer stays in cache.
+MANY_FEATURES = 1 << 18
+
+
+def densified_if_cheap(X: Matrix) -> Matrix:
+    """Return sparse X as an array if it is tiny, or if that takes no more memory."""
+    if sparse.issparse(X) and X.shape[0] * X.shape[1] <= max(_SMALL_ENTRIES, 1.5 * X.nnz):
+        return X.toarray()
+    return X
+
+
+def variance(X: Matrix, rows: Indices, weights: Floats) -> float:
+    """Return the variance of all entries of X[rows], each row counted `weights` times."""
+    share = weights / (weights.sum() * X.shape[1])
+    if sparse.issparse(X):
+        mean = share @ np.ravel(X.astype(np.float64, copy=False).sum(axis=1))[rows]
+        squares = sparse.csr_array((np.square(X.data, dtype=float), X.indices, X.indptr), X.shape)
+        return float(share @ squares.sum(axis=1)[rows] - mean * mean)
+    first = float(X[rows[0], 0])
+    mean = share @ np.einsum("ij->i", X, dtype=np.float64)[rows]
+    spread = float(share @ RowSet.dense(X, np.full(X.shape[1], mean)).squared_norms[rows])
+    # The mean of equal entries can be off by rounding, which is no variance.
+    return 0.0 if spread**0.5 <= 1e-12 * abs(first) and X[rows].min() == X[rows].max() else spread
+
+
+class Layout:
+    """Chosen from X[rows], and then applied to them and to any rows that they are paired with.
+
+    With `centred`, rows are measured from a column-wise median. That leaves distances as they
+    are, keeps a large offset from swamping them, and is zero in a sparse column.
+    """
+
+    def __init__(self, X: Matrix, rows: Indices, centred: bool, power: int = 2) -> None:
+        self._power = power  # of the norm that the kernel uses
+        self.n_features = self._given_features = X.shape[1]
+        self.centre: Floats | None = None
+        self.columns: Indices | None = None
+        sample = sample_rows(X, rows)
+        count = sample.shape[0]
+        self.from_sparse = sparse.issparse(X)
+        if self.from_sparse:
+            self.is_sparse = True
+            self.per_row = X.nnz / X.shape[0]
+            if self.n_features > MANY_FEATURES:
+                self.columns = np.unique(X.indices)
+                self.n_features = len(self.columns) + 1
+                sample = self._renumbered(sample)
+            if centred:
+                frequent = np.flatnonzero(np.bincount(sample.indices) > 0.9 * count)
+                if len(frequent):
+                    self._centre_where_it_pays(frequent, sample[:, frequent].toarray())
+            return
+        self.centre = column_medians(sample) if centred else np.zeros(self.n_features)
+        self.is_sparse = False
+        self.per_row = self.n_features
+        if len(rows) >= _SPARSE_FROM_ROWS and self.n_features >= _SPARSE_FROM_FEATURES:
+            per_row = np.count_nonzero(sample != self.centre) / count
+            if per_row < _SPARSE_BELOW * self.n_features:
+                self.is_sparse = True
+                self.per_row = per_row
+
+    def _centre_where_it_pays(self, columns: Indices, sample: Floats) -> None:
+        """That is where it empties most of a sparse column, or removes an offset."""
+        medians = column_medians(sample)
+        pays = np.abs(medians) > 8 * column_medians(np.abs(sample - medians))
+        if pays.any():
+            self.centre = np.zeros(self.n_features)
+            self.centre[columns[pays]] = medians[pays]
+
+    def widened(self, weights: Matrix) -> Matrix:
+        """Return rows of this layout with a place for each of the caller's features."""
+        if self.columns is None:
+            return weights
+        weights = sparse.csr_array(weights)[:, :-1]
+        parts = weights.data, self.columns[weights.indices], weights.indptr
+        return sparse.csr_array(parts, (weights.shape[0], self._given_features))
+
+    def narrowed(self, X: Matrix) -> Matrix:
+        """Return rows that have no other features than this layout's in its columns."""
+        return X if self.columns is None else self._renumbered(X)
+
+    def hold(self, X: Matrix) -> RowSet:
+        """Return the rows of X in this layout."""
+        if self.from_sparse or (self.is_sparse and sparse.issparse(X)):
+            return self._hold_sparse(X if sparse.issparse(X) else sparse.csr_array(X))
+        matrix = np.ascontiguousarray(X.toarray() if sparse.issparse(X) else X)
+        assert self.centre is not None
+        dense = RowSet.dense(matrix, self.centre)
+        return compress(dense) if self.is_sparse else dense
+
+    def _hold_sparse(self, X: Matrix) -> RowSet:
+        if self.columns is not None:
+            X = self._renumbered(X)
+        if self.centre is not None and self.centre.any():
+            ones = sparse.csr_array(np.ones((X.shape[0], 1)))
+            X = X - ones @ sparse.csr_array(self.centre[None])
+            X.sort_indices()
+        return sparse_rows(X)
+
+    def _renumbered(self, X: Matrix) -> Matrix:
+        """Keep the known columns. The others count only through their norm, in one last column."""
+        assert self.columns is not None
+        others = np.append(self.columns, [-1])[self.columns.searchsorted(X.indices)] != X.indices
+        owner = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+        sizes = np.abs(X.data[others].astype(float)) ** self._power
+        rest = np.bincount(owner[others], sizes, X.shape[0]) ** (1 / self._power)
+        parts = only_columns(X, self.columns), sparse.csr_array(rest[:, None])
+        return sparse.hstack(parts, format="csr")
+
+
+def only_columns(X: Matrix, columns: Indices) -> Matrix:
+    """Return X[:, columns] for CSR and ascending columns, in memory that ignores X's width."""
+    place = columns.searchsorted(X.indices)
+    is_kept = np.append(columns, [-1])[place] == X.indices
+    indptr = np.append(0, is_kept.cumsum())[X.indptr]
+    return sparse.csr_array((X.data[is_kept], place[is_kept], indptr), (X.shape[0], len(columns)))
+
+
+def sample_rows(X: Matrix, rows: Indices) -> Matrix:
+    count = min(_SAMPLE_ROWS, max(3, len(rows) // 16))
+    return X[rows[scattered(len(rows), count)]]
+
+
+def column_medians(sample: Matrix) -> Floats:
+    """One of the values themselves, so that subtracting it leaves exact zeros."""
+    if len(sample) == 3:  # sorting thousands of short columns would be most of a small fit
+        a, b, c = sample.astype(np.float64)
+        return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+    return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+
+
+def check_width(n_features: int) -> None:
+    """Raise unless the compiled loops' 32-bit indices reach every feature."""
+    if n_features >= 2**31:
+        raise ValueError(
+            f"X has {n_features:,} features, and a linear model takes at most {2**31 - 1:,}. Drop "
+            "the empty columns, or hash into fewer."
+        )
+
+
+def sparse_rows(X: Matrix) -> RowSet:
+    check_width(X.shape[1])
+    return RowSet.sparse(
+        np.ascontiguousarray(X.data, np.float64),
+        np.ascontiguousarray(X.indices, np.int32),
+        np.ascontiguousarray(X.indptr, np.intp),
+        X.shape[1],
+    )

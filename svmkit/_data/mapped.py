@@ -1,0 +1,103 @@
+"""Explicit features whose inner products approximate a kernel, made a block at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from svmkit._data.collection import take
+from svmkit._data.features import Features
+from svmkit._data.rows import RowSet
+from svmkit._typing import Floats, Indices, Reals
+
+
+@dataclass
+class FeatureMap:
+    """features(x) = whitening @ values(x), where `whitening` may be a plain number."""
+
+    #: The kernel values of some samples, with a line for each vector of a basis.
+    values: Callable[[Any], Reals]
+    whitening: Floats | float
+    n_features: int
+    cost: float  # of a row's values, in cycles
+    typical_norm: float  # of a row's features, squared
+    block_rows: int
+
+    def whitened(self, values: Reals) -> Reals:
+        """Return the features, with a line for each sample."""
+        if not isinstance(self.whitening, np.ndarray):
+            return np.multiply(values.T, self.whitening, order="C")
+        return values.T @ (self._float32 if values.itemsize == 4 else self.whitening).T
+
+    def coefficients(self, w: Floats) -> Floats:
+        """Return each line of weights on the features as coefficients on the basis."""
+        return np.dot(w, self.whitening)
+
+    @cached_property
+    def _float32(self) -> Reals:
+        return np.asarray(self.whitening, np.float32)
+
+
+@dataclass
+class MappedFeatures:
+    """`Features` for the samples `members` of X, which are never all in memory.
+
+    Products pass through the kernel values and whiten only the weights. Squares are formed from
+    whitened rows, since whitening their sum would magnify its rounding twice.
+    """
+
+    map: FeatureMap
+    X: Any
+    members: Indices
+    bias: float
+
+    def __post_init__(self) -> None:
+        self.n_samples = len(self.members)
+        self.per_row = self.map.cost
+        self.width = self.map.n_features + (self.bias != 0)
+
+    def take(self, chosen: Indices) -> MappedFeatures:
+        return replace(self, members=self.members[chosen])
+
+    def squared_norms(self) -> Floats:
+        """An estimate, which is all that the solvers need."""
+        return np.full(self.n_samples, self.map.typical_norm)
+
+    def blocks(self, rows: Indices) -> Iterator[tuple[Indices, Reals]]:
+        """Yield parts of these positions, with their kernel values."""
+        for first in range(0, len(rows), self.map.block_rows):
+            part = rows[first : first + self.map.block_rows]
+            yield part, self.map.values(take(self.X, self.members[part]))
+
+    def multiply(self, w: Floats, out: Floats, start: int, stop: int) -> None:
+        d = self.map.n_features
+        coef = self.map.coefficients(w[:, :d])
+        intercept = self.bias * w[:, d:].sum(axis=1)
+        for part, values in self.blocks(np.arange(start, stop)):
+            out[:, part] = coef.astype(values.dtype) @ values + intercept[:, None]
+
+    def combine(self, coef: Floats, out: Floats, start: int, stop: int) -> None:
+        d = self.map.n_features
+        rows = start + np.flatnonzero(coef[:, start:stop].any(axis=0))
+        if len(rows):
+            blocks = (v @ coef[:, part].T.astype(v.dtype) for part, v in self.blocks(rows))
+            total = sum(block.astype(np.float64) for block in blocks)
+            out[:, :d] += np.dot(self.map.whitening, total).T
+            out[:, d:] += self.bias * coef[:, rows].sum(axis=1, keepdims=True)
+
+    def add_squares(self, weights: Floats, out: Floats, start: int, stop: int) -> None:
+        for part, features in self._held(start, stop):
+            features.add_squares(weights[part], out, 0, len(part))
+
+    def add_outer(self, weights: Floats, out: Floats, start: int, stop: int) -> None:
+        for part, features in self._held(start, stop):
+            features.add_outer(weights[part], out, 0, len(part))
+
+    def _held(self, start: int, stop: int) -> Iterator[tuple[Indices, Features]]:
+        for part, values in self.blocks(np.arange(start, stop)):
+            rows = RowSet.dense(self.map.whitened(values), np.zeros(self.map.n_features))
+            yield part, Features(rows, np.arange(len(part)), self.bias, int(self.bias != 0), 0)

@@ -1,0 +1,167 @@
+"""Dense or sparse feature rows, as the compiled loops read them."""
+
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memcpy
+
+import numpy as np
+
+from svmkit._native.table cimport Loops, Rows
+
+from svmkit._native import LOOPS_ADDRESS
+
+cdef const Loops* DOUBLE_LOOPS = <const Loops*><size_t>LOOPS_ADDRESS + 1
+
+
+cdef class RowSet:
+    """A view of rows, with their squared norms. Build one with `dense` or `sparse`."""
+
+    @staticmethod
+    def dense(matrix, const double[::1] centre):
+        """View a C-ordered float32 or float64 matrix, less `centre`."""
+        cdef RowSet self = RowSet()
+        cdef const double[:, ::1] doubles
+        cdef const float[:, ::1] floats
+        self.rows.dense_is_double = matrix.dtype == np.float64
+        if self.rows.dense_is_double:
+            doubles = matrix
+            self.rows.dense = &doubles[0, 0]
+        else:
+            floats = matrix
+            self.rows.dense = &floats[0, 0]
+        self.rows.n_features = self.longest_row = matrix.shape[1]
+        self.rows.centre = &centre[0]
+        self.arrays = matrix, centre
+        measure(self, matrix.shape[0])
+        return self
+
+    @staticmethod
+    def sparse(
+        const double[::1] data, const int32_t[::1] indices, const Py_ssize_t[::1] indptr,
+        Py_ssize_t n_features,
+    ):
+        """View a CSR matrix with sorted indices and no duplicates."""
+        cdef RowSet self = RowSet()
+        self.rows.n_features = n_features
+        self.rows.indptr = &indptr[0]
+        if data.shape[0]:
+            self.rows.data = &data[0]
+            self.rows.indices = &indices[0]
+        self.longest_row = np.diff(indptr).max(initial=0)
+        self.arrays = data, indices, indptr
+        measure(self, indptr.shape[0] - 1)
+        return self
+
+    def absolute_norms(self):
+        """Return the sum of the sizes of each row's entries."""
+        norms = np.zeros(len(self.squared_norms))
+        cdef double[::1] out = norms
+        cdef const Rows* rows = &self.rows
+        cdef Py_ssize_t i, p, d = rows.n_features
+        with nogil:
+            for i in range(out.shape[0]):
+                if rows.dense:
+                    for p in range(d):
+                        out[i] += fabs(entry(rows, i * d + p) - rows.centre[p])
+                else:
+                    for p in range(rows.indptr[i], rows.indptr[i + 1]):
+                        out[i] += fabs(rows.data[p])
+        return norms
+
+
+def compress(RowSet dense):
+    """Return the same rows, less their centre, in sparse form."""
+    cdef const Rows* rows = &dense.rows
+    cdef Py_ssize_t i, n = len(dense.squared_norms), d = rows.n_features, count = 0
+    cdef Py_ssize_t[::1] indptr = np.zeros(n + 1, np.intp)
+    cdef double[::1] row = np.empty(d)
+    cdef double[::1] data = np.empty(n * d // 3 + d)
+    cdef int32_t[::1] indices = np.empty(n * d // 3 + d, np.int32)
+    with nogil:
+        for i in range(n):
+            if count + d > data.shape[0]:
+                with gil:
+                    data = np.resize(data, 2 * count + d)
+                    indices = np.resize(indices, 2 * count + d)
+            DOUBLE_LOOPS.gather(rows, i, &row[0], 1)
+            count += keep_nonzero(&row[0], d, &data[count], &indices[count])
+            indptr[i + 1] = count
+    return RowSet.sparse(data, indices, indptr, d)
+
+
+cdef inline Py_ssize_t keep_nonzero(
+    const double* row, Py_ssize_t d, double* data, int32_t* indices
+) noexcept nogil:
+    cdef Py_ssize_t f, count = 0
+    cdef uint64_t bits
+    for f in range(d):
+        memcpy(&bits, row + f, 8)
+        data[count] = row[f]
+        indices[count] = f
+        count += bits << 1 != 0  # an integer test is quicker, and both zeros fail it
+    return count
+
+
+cdef measure(RowSet self, Py_ssize_t n):
+    self.n_features = self.rows.n_features
+    self.is_sparse = not self.rows.dense
+    self.per_row = self.rows.indptr[n] / <double>max(n, 1) if self.is_sparse else self.n_features
+    self.squared_norms = np.empty(n)
+    cdef double[::1] norms = self.squared_norms
+    cdef double[::1] centred = np.empty(self.longest_row + 1)
+    cdef const Rows* rows = &self.rows
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(n):
+            if rows.dense:
+                DOUBLE_LOOPS.gather(rows, i, &centred[0], 1)
+                norms[i] = sum_of_squares(&centred[0], rows.n_features)
+            else:
+                norms[i] = sum_of_squares(
+                    rows.data + rows.indptr[i], rows.indptr[i + 1] - rows.indptr[i]
+                )
+
+
+cdef inline double sum_of_squares(const double* values, Py_ssize_t n) noexcept nogil:
+    cdef double[4] sums = [0, 0, 0, 0]  # independent sums do not wait for each other
+    cdef Py_ssize_t block, lane
+    for block in range(n // 4):
+        for lane in range(4):
+            sums[lane] += values[4 * block + lane] * values[4 * block + lane]
+    for lane in range(n - n % 4, n):
+        sums[0] += values[lane] * values[lane]
+    return (sums[0] + sums[1]) + (sums[2] + sums[3])
+
+
+cdef inline double entry(const Rows* rows, Py_ssize_t position) noexcept nogil:
+    if rows.dense_is_double:
+        return (<const double*>rows.dense)[position]
+    return (<const float*>rows.dense)[position]
+
+
+cdef double distance(
+    const Rows* a, Py_ssize_t i, const Rows* b, Py_ssize_t j, bint squared
+) noexcept nogil:
+    """Sum the differences' squares or sizes: slow, but free of cancellation."""
+    cdef double total = 0, difference
+    cdef Py_ssize_t f, p, q
+    if a.dense:
+        for f in range(a.n_features):
+            difference = entry(a, i * a.n_features + f) - entry(b, j * a.n_features + f)
+            total += difference * difference if squared else fabs(difference)
+        return total
+    p = a.indptr[i]
+    q = b.indptr[j]
+    while p < a.indptr[i + 1] or q < b.indptr[j + 1]:
+        if q == b.indptr[j + 1] or (p < a.indptr[i + 1] and a.indices[p] < b.indices[q]):
+            difference = a.data[p]
+            p += 1
+        elif p == a.indptr[i + 1] or b.indices[q] < a.indices[p]:
+            difference = b.data[q]
+            q += 1
+        else:
+            difference = a.data[p] - b.data[q]
+            p += 1
+            q += 1
+        total += difference * difference if squared else fabs(difference)
+    return total

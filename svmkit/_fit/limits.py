@@ -1,0 +1,82 @@
+"""Refuses, before any work, what cannot be fitted."""
+
+from __future__ import annotations
+
+import math
+import os
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from svmkit._data.layout import check_width
+from svmkit._model.schemes import Scheme
+from svmkit._typing import Floats
+
+MOST_MACHINES = 5_000_000
+# the least that a linear fit holds at once
+_COPIES_OF_ALL_WEIGHTS = 3
+_VECTORS_PER_SOLVE = 6
+_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+
+
+@cache
+def physical_memory() -> float:
+    """Return the bytes that the machine or container has, or infinity where it does not say."""
+    if "SC_PHYS_PAGES" not in getattr(os, "sysconf_names", ()):
+        return math.inf
+    size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            size = min(size, int(Path(path).read_text()))
+    return size
+
+
+def check_memory(size: float, job: str, remedy: str) -> None:
+    """Raise unless `size` bytes fit in memory, beside a little for everything else."""
+    if size > 0.9 * (memory := physical_memory()):
+        raise ValueError(
+            f"{job} needs {size / 1e9:,.1f} GB, and this computer has {memory / 1e9:,.1f} GB. "
+            + remedy
+        )
+
+
+def check_weights_fit(n_machines: int, n_features: int) -> None:
+    """Raise unless linear machines with this many weights can be indexed, and fitted in memory."""
+    check_width(n_features)
+    size = 8 * n_features * (_COPIES_OF_ALL_WEIGHTS * n_machines + _VECTORS_PER_SOLVE)
+    job = f"A linear model with {n_features:,} features"
+    check_memory(size, job, "Drop the empty columns, or hash into fewer.")
+
+
+def check_machines_fit(scheme: Scheme, n_rows: int, weights_per_machine: int, lines: int) -> None:
+    """Raise unless the machines' weights, and `lines` coefficients per row, fit in memory."""
+    k = scheme.n_classes
+    machines = scheme.n_machines
+    size = 8 * (2 * lines * n_rows + machines * (weights_per_machine + 12))
+    if machines > MOST_MACHINES or size > physical_memory():
+        raise ValueError(
+            f"y has {k:,} classes in {n_rows:,} rows, which needs {machines:,} machines and "
+            f"{size / 1e9:.1f} GB; the limits are {MOST_MACHINES:,} machines and this computer's "
+            "memory. If y is a quantity or an identifier rather than a class, use a regressor "
+            "such as SVR. Otherwise, multi_class='ovr' needs only one machine per class."
+        )
+
+
+def check_nu_feasible(nu: float, scheme: Scheme, totals: Floats, classes: np.ndarray) -> None:
+    """Raise unless, in every machine, each side holds at least nu / 2 of the weight."""
+    present = np.flatnonzero(totals)
+    light = present[totals[present].argmin()]
+    heavy = present[totals[present].argmax()]
+    if scheme.is_pairwise:
+        limit = 2 * totals[light] / (totals[light] + totals[heavy])
+    else:
+        limit = 2 * totals[light] / totals.sum()
+    if nu > limit * (1 + 1e-12):
+        digits = 3 - math.floor(math.log10(limit))
+        shown = math.floor(limit * (1 + 1e-12) * 10**digits) / 10**digits
+        raise ValueError(
+            f"nu={nu:g} is infeasible: class {classes[light]} is too small beside the others, so "
+            f"nu can be at most {shown:g}. Lower nu, or set class_weight='balanced'."
+        )
