@@ -28,6 +28,10 @@ def signature(function: object) -> str:
     return str(inspect.Signature(bare))
 
 
+def has_probabilities(owner: type) -> bool:
+    return "probability" in signature(owner) or hasattr(owner(), "predict_proba")
+
+
 def methods(owner: type) -> str:
     """List the public methods that svmkit defines, with the first line of each docstring."""
     lines = [
@@ -35,7 +39,8 @@ def methods(owner: type) -> str:
         for name, member in inspect.getmembers(owner, inspect.isroutine)
         if (name == "__call__" or not name.startswith("_"))
         and getattr(member, "__module__", "").startswith("svmkit")
-        and member.__module__ != "svmkit._compat"  # stand-ins, which depend on the versions
+        and name != "set_callbacks"  # which is ours only beside an older scikit-learn
+        and ("proba" not in name or has_probabilities(owner))
     ]
     return "\n\n**Methods**\n\n" + "\n".join(lines) if lines else ""
 

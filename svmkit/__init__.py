@@ -3,15 +3,18 @@
 from importlib import import_module
 from typing import Any
 
+from svmkit._migration import register_moved_modules
+
 __version__ = "0.1.0"
+register_moved_modules()
 
 # Each name is imported on first use, so that a program pays only for what it needs.
 _HOMES = {
-    "SVC": "_estimators.classifiers",
-    "NuSVC": "_estimators.classifiers",
-    "SVR": "_estimators.single_machine",
-    "NuSVR": "_estimators.single_machine",
-    "OneClassSVM": "_estimators.single_machine",
+    "SVC": "_estimators.svc",
+    "NuSVC": "_estimators.svc",
+    "SVR": "_estimators.svr",
+    "NuSVR": "_estimators.svr",
+    "OneClassSVM": "_estimators.one_class",
     "LinearSVC": "_estimators.linear",
     "LinearSVR": "_estimators.linear",
     "l1_min_c": "_estimators.linear",
@@ -21,8 +24,8 @@ _HOMES = {
     "KernelRidge": "_estimators.ridge",
     "RVC": "_estimators.relevance",
     "RVR": "_estimators.relevance",
-    "SVCCV": "_search.estimators",
-    "SVRCV": "_search.estimators",
+    "SVCCV": "_estimators.search",
+    "SVRCV": "_estimators.search",
     "Diagnosis": "_diagnosis.report",
     "Finding": "_diagnosis.findings",
     "diagnose": "_diagnosis.report",

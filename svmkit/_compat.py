@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import sklearn
@@ -24,24 +24,13 @@ _CPU_FEATURES = {
 _REMOVED_LINEAR_MODELS = "PassiveAggressiveClassifier", "PassiveAggressiveRegressor"
 
 
-class _NoCallbacks:
-    """Stands in for scikit-learn's `CallbackSupportMixin` before 1.9."""
-
-    def set_callbacks(self, *callbacks: Any) -> NoReturn:
-        """Refuse, because this scikit-learn has no callbacks."""
-        raise ImportError(f"Callbacks need scikit-learn 1.9 or later, not {sklearn.__version__}.")
-
-
-class _NoAutoRequests:
-    """Stands in for scikit-learn's `AutoRequestMixin` before 1.10."""
-
-
-CallbackSupport: Any = _NoCallbacks
+#: The mixins that this scikit-learn has for estimators: callbacks from 1.9 on, and from 1.10 on the
+#: request for `sample_weight` under metadata routing.
+ESTIMATOR_MIXINS: list[Any] = []
 if HAS_CALLBACKS:
-    CallbackSupport = import_module("sklearn.callback").CallbackSupportMixin
-
-#: From 1.10 on, scikit-learn's own estimators ask for `sample_weight` under metadata routing.
-AutoRequests: Any = getattr(metadata_routing, "AutoRequestMixin", _NoAutoRequests)
+    ESTIMATOR_MIXINS.append(import_module("sklearn.callback").CallbackSupportMixin)
+if hasattr(metadata_routing, "AutoRequestMixin"):
+    ESTIMATOR_MIXINS.append(metadata_routing.AutoRequestMixin)
 
 
 def with_callbacks(method: Callable[..., None]) -> Callable[..., None]:
@@ -98,6 +87,11 @@ def _metadata_for_hooks(estimator: Any, sample_weight: Any) -> list[dict[str, An
     else:
         routed = estimator._get_manual_callback_params(sample_weight)
     return [routed[hook] for hook in _HOOKS]
+
+
+def set_thread_limit(pool: Any, threads: int) -> None:
+    """From threadpoolctl 3.8 on, OpenBLAS's public method heeds only one thread."""
+    getattr(pool, "_real_set_num_threads", pool.set_num_threads)(threads)
 
 
 def fitted_gamma(model: Any) -> float:

@@ -15,6 +15,7 @@ class Status(IntEnum):
     BOX_REDUCED = 4
     NU_RAISED = 5
     NO_DIRECTION = 6  # the optimum is w = 0
+    UNSOLVED = 7  # not begun, or left to a more careful solver
 
 
 class Monitor(Protocol):

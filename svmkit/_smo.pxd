@@ -6,10 +6,10 @@ from svmkit._qp.variables cimport Variables
 cdef class WorkingSet:
     cdef Variables variables
     cdef const Loops* loops
-    cdef KernelRows lines
+    cdef KernelRows kernel_rows
     cdef char* scratch
-    cdef double* settled
-    cdef double leeway, stretch
+    cdef double* beta_before
+    cdef double leeway, relaxation
     cdef double[2] centres
     cdef Candidates[2] groups
 
@@ -19,4 +19,4 @@ cdef class WorkingSet:
     cdef long sweep(self, double goal, long limit) noexcept nogil
     cdef double step(self, int i, int j, double slope) noexcept nogil
     cdef void refresh_offsets(self, Py_ssize_t i) noexcept nogil
-    cdef void end_sweep(self, bint keep_scores) noexcept nogil
+    cdef void end_sweep(self, bint keeps_gradient) noexcept nogil

@@ -1,9 +1,9 @@
 """Sequential minimal optimisation on one working set.
 
 The problem is stated in `_qp/variables.pyx`. Each step raises the variable with the highest
-score and lowers the partner that gains most by a second-order estimate (WSS2: Fan, Chen and Lin,
-2005). Steps run on a copy of the scores in the kernel's precision; after each sweep the float64
-scores are brought up to date from the net change.
+gradient and lowers the partner that gains most by a second-order estimate (WSS2: Fan, Chen and Lin,
+2005). Steps run on a copy of the gradient in the kernel's precision; after each sweep the float64
+gradient is brought up to date from the net change.
 """
 
 from libc.math cimport INFINITY, fabs, sqrt
@@ -20,41 +20,41 @@ from svmkit._qp.variables cimport (
     rise_offset,
 )
 
-# A sweep ends when the gap has fallen this far, before rounding in its scores matters.
+# A sweep ends at this share of its first gap, before rounding in its gradient matters.
 cdef double SWEEP_GAIN = 1e-3
-# Going past the best point on each line saves a sixth of the steps. Small sets step exactly, so
-# that simple problems get round answers.
-cdef double STRETCH = 1.3
-cdef Py_ssize_t STRETCH_FROM = 400
+# Times the best step. Going past it saves a sixth of the steps. Sets of up to so many variables
+# step exactly, so that simple problems get round answers.
+cdef double OVER_RELAXATION = 1.3
+cdef Py_ssize_t EXACT_STEPS_UP_TO = 400
 
 
 cdef class WorkingSet:
-    """Variables, with the lines of their square kernel block.
+    """Variables, with the rows of their square kernel block.
 
-    A sweep whose own scores are within `leeway` of the truth keeps them, and reads no line again.
+    A sweep whose own gradient is within `leeway` of the truth keeps it, and reads no row again.
     """
 
-    def __init__(self, Variables variables, KernelRows lines, double leeway):
-        cdef Py_ssize_t n = variables.size, itemsize = lines.loops.itemsize
+    def __init__(self, Variables variables, KernelRows kernel_rows, double leeway):
+        cdef Py_ssize_t n = variables.size, itemsize = kernel_rows.loops.itemsize
         cdef Py_ssize_t padded = n // 16 * 16 + 16  # starts each array on a cache line
         cdef int group
         if n > 1 << INDEX_BITS:
             raise ValueError(f"A working set holds at most {1 << INDEX_BITS} variables, not {n}.")
         self.variables = variables
-        self.lines = lines
-        self.loops = lines.loops
+        self.kernel_rows = kernel_rows
+        self.loops = kernel_rows.loops
         self.leeway = leeway
-        self.settled = <double*>allocate(n * sizeof(double))
+        self.beta_before = <double*>allocate(n * sizeof(double))
         self.scratch = allocate(4 * padded * itemsize)
         for group in range(2):
-            self.groups[group].score = self.scratch
+            self.groups[group].gradient = self.scratch
             self.groups[group].rise = self.scratch + padded * itemsize
             self.groups[group].fall = self.scratch + 2 * padded * itemsize
             self.groups[group].diagonal = self.scratch + 3 * padded * itemsize
         self.reset()
 
     def __dealloc__(self):
-        release(self.settled)
+        release(self.beta_before)
         release(self.scratch)
 
     def take_steps(self, double goal, long limit, double effort):
@@ -69,11 +69,11 @@ cdef class WorkingSet:
         return steps, self.variables.find_gap()
 
     cdef void reset(self) noexcept nogil:
-        """Take up the variables and lines as they are now, at no more than their first size."""
+        """Take up the variables and kernel rows as they are now, and no larger than at first."""
         cdef Py_ssize_t i
-        self.stretch = STRETCH if self.variables.size > STRETCH_FROM else 1
+        self.relaxation = OVER_RELAXATION if self.variables.size > EXACT_STEPS_UP_TO else 1
         for i in range(self.variables.size):
-            store(self.loops, <void*>self.groups[0].diagonal, i, self.lines.diagonal[i])
+            store(self.loops, <void*>self.groups[0].diagonal, i, self.kernel_rows.diagonal[i])
         for i in range(2):
             self.groups[i].start = self.variables.boundary(i)
             self.groups[i].stop = self.variables.boundary(i + 1)
@@ -83,7 +83,7 @@ cdef class WorkingSet:
         cdef double gap = self.variables.find_gap()
         while gap > goal and steps < limit and taken:
             self.begin_sweep()
-            # Aim a little past the goal: the sweep sees rounded scores.
+            # Aim a little past the goal: the sweep sees a rounded gradient.
             taken = self.sweep(max(0.99 * goal, SWEEP_GAIN * gap), limit - steps)
             self.end_sweep(gap * sqrt(taken) * self.loops.roundoff < self.leeway)
             steps += taken
@@ -91,12 +91,12 @@ cdef class WorkingSet:
         return steps
 
     cdef void begin_sweep(self) noexcept nogil:
-        """Copy the scores, centred so that their rounding is small beside the gap."""
+        """Copy the gradient, centred so that its rounding is small beside the gap."""
         cdef Candidates* group
         cdef double high, low
         cdef Py_ssize_t i
         cdef int g
-        memcpy(self.settled, self.variables.b, self.variables.size * sizeof(double))
+        memcpy(self.beta_before, self.variables.b, self.variables.size * sizeof(double))
         for g in range(2):
             group = &self.groups[g]
             self.variables.find_extremes(g, &high, &low)
@@ -106,7 +106,7 @@ cdef class WorkingSet:
                 group.low = INFINITY
             self.centres[g] = (high + low) / 2
             for i in range(group.start, group.stop):
-                store(self.loops, group.score, i, self.variables.f[i] - self.centres[g])
+                store(self.loops, group.gradient, i, self.variables.f[i] - self.centres[g])
                 self.refresh_offsets(i)
                 if self.variables.f[i] + rise_offset(self.variables, i) == high:
                     group.riser = i
@@ -127,8 +127,9 @@ cdef class WorkingSet:
             if not group.high - group.low > goal:
                 break
             i = group.riser
-            j = self.loops.partner(group, self.lines.get(i))
-            slope = group.high - load(self.loops, group.score, j) - load(self.loops, group.fall, j)
+            j = self.loops.partner(group, self.kernel_rows.get(i))
+            slope = group.high - load(self.loops, group.gradient, j)
+            slope -= load(self.loops, group.fall, j)
             size = self.step(i, j, slope) if slope > 0 and i != j else 0
             if not size:
                 break
@@ -140,13 +141,15 @@ cdef class WorkingSet:
                         # `scan` measures from these two, and needs them apart and finite.
                         group.high = slope
                         group.low = -slope
-                    self.loops.scan(group, self.lines.table[i], self.lines.table[j], size)
+                    self.loops.scan(
+                        group, self.kernel_rows.table[i], self.kernel_rows.table[j], size
+                    )
         return steps
 
     cdef double step(self, int i, int j, double slope) noexcept nogil:
         """Raise variable i and lower variable j."""
-        cdef const char* risen = self.lines.get(i)
-        cdef const char* fallen = self.lines.get(j)
+        cdef const char* risen = self.kernel_rows.get(i)
+        cdef const char* fallen = self.kernel_rows.get(j)
         cdef double* b = self.variables.b
         cdef double own = load(self.loops, risen, i), other = load(self.loops, fallen, j)
         cdef double curvature = (
@@ -154,7 +157,7 @@ cdef class WorkingSet:
         )
         cdef double flat = self.loops.roundoff * (fabs(own) + fabs(other)) + 1e-300
         cdef double top = rise_limit(self.variables, i), bottom = fall_limit(self.variables, j)
-        cdef double best = self.stretch * slope / max(curvature, flat)
+        cdef double best = self.relaxation * slope / max(curvature, flat)
         cdef double size = min(best, top - b[i], b[j] - bottom)
         # A variable that stops within rounding of its limit is put on it.
         cdef double reach = size * (1 + 1e-15)
@@ -168,14 +171,14 @@ cdef class WorkingSet:
         store(self.loops, <void*>self.groups[0].rise, i, rise_offset(self.variables, i))
         store(self.loops, <void*>self.groups[0].fall, i, fall_offset(self.variables, i))
 
-    cdef void end_sweep(self, bint keep_scores) noexcept nogil:
+    cdef void end_sweep(self, bint keeps_gradient) noexcept nogil:
         cdef Py_ssize_t i, n = self.variables.size
         cdef double change
-        if keep_scores and self.variables.split == n and self.groups[0].stop:
+        if keeps_gradient and self.variables.split == n and self.groups[0].stop:
             for i in range(n):
                 self.variables.f[i] = self.centres[0] + load(self.loops, self.scratch, i)
             return
         for i in range(n):
-            change = self.variables.b[i] - self.settled[i]
+            change = self.variables.b[i] - self.beta_before[i]
             if change:
-                self.loops.add_scaled(self.variables.f, self.lines.table[i], -change, n)
+                self.loops.add_scaled(self.variables.f, self.kernel_rows.table[i], -change, n)

@@ -18,6 +18,8 @@ import scipy.linalg  # noqa: F401  # its BLAS must be loaded before the controll
 from sklearn import get_config, set_config
 from threadpoolctl import LibController, ThreadpoolController
 
+from svmkit._compat import set_thread_limit
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -39,11 +41,6 @@ def _blas_pools(per_thread: bool) -> list[LibController]:
     return [pool for pool in _thread_pools("blas") if is_per_thread(pool) == per_thread]
 
 
-def _set_limit(pool: LibController, threads: int) -> None:
-    # From threadpoolctl 3.8 on, OpenBLAS's public method heeds only the first thread to call it.
-    getattr(pool, "_real_set_num_threads", pool.set_num_threads)(threads)
-
-
 class _BlasPin:
     """Counts the calls in progress: the first holds BLAS to one thread, the last restores it."""
 
@@ -62,7 +59,7 @@ class _BlasPin:
             for index, limit in enumerate(limits):
                 if limit != 1:
                     self.user_limits[index] = limit  # the user may have set it since the first call
-                    _set_limit(pools[index], 1)
+                    set_thread_limit(pools[index], 1)
             self.holders += 1
 
     def release(self) -> None:
@@ -81,7 +78,7 @@ class _BlasPin:
     def _restore(self) -> None:
         for pool, limit in zip(_blas_pools(self.per_thread), self.user_limits, strict=True):
             if limit != 1 and pool.num_threads == 1:  # any other limit is newer, and the user's
-                _set_limit(pool, limit)
+                set_thread_limit(pool, limit)
 
 
 class _ThisThread(threading.local):

@@ -1,6 +1,6 @@
 """Names for the types that the layers exchange."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -17,6 +17,8 @@ Collection: TypeAlias = Any  # a `Matrix`, a data frame, or a sequence of any sa
 
 # What users pass.
 MatrixLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
+Vector: TypeAlias = ArrayLike  # a value for each sample
+KernelFunction: TypeAlias = Callable[[Collection, Collection], Matrix]
 ClassWeight: TypeAlias = Mapping[Hashable, float] | Literal["balanced"] | None
 Seed: TypeAlias = int | np.random.RandomState | None
 Gamma: TypeAlias = float | Literal["scale", "auto"]

@@ -175,10 +175,10 @@ def is_plain(X: Any, options: Mapping[str, Any]) -> bool:
     return math.isfinite(np.einsum(values, range(values.ndim), ()))
 
 
-def is_plain_target(y: Any, n_rows: int) -> bool:
+def is_plain_target(y: Any, n_samples: int) -> bool:
     return (
         type(y) is np.ndarray
-        and y.shape == (n_rows,)
+        and y.shape == (n_samples,)
         and (y.dtype.kind in "biu" or (y.dtype.kind == "f" and math.isfinite(y.sum())))
     )
 
@@ -193,21 +193,21 @@ def checked_targets(y: np.ndarray) -> Floats:
     return y
 
 
-def checked_sample_weight(sample_weight: Any, n_rows: int) -> Floats:
-    """Return one non-negative weight per row, in an array of our own."""
+def checked_sample_weight(sample_weight: Any, n_samples: int) -> Floats:
+    """Return one non-negative weight per sample, in an array of our own."""
     if sample_weight is None:
-        return np.ones(n_rows)
+        return np.ones(n_samples)
     if isinstance(sample_weight, Real):
-        sample_weight = np.full(n_rows, sample_weight)
+        sample_weight = np.full(n_samples, sample_weight)
     weights = check_array(
         sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
     )
-    if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} samples.")
+    if weights.shape != (n_samples,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_samples} samples.")
     if weights.min() < 0:
         raise ValueError(
-            f"sample_weight must not be negative, but is {weights.min():g} in row "
-            f"{weights.argmin()}. To leave a row out, give it a weight of zero."
+            f"sample_weight must not be negative, but is {weights.min():g} for sample "
+            f"{weights.argmin()}. To leave a sample out, give it a weight of zero."
         )
     if not weights.any():
         raise ValueError("Every sample_weight is zero, so there is nothing to fit.")
@@ -217,7 +217,7 @@ def checked_sample_weight(sample_weight: Any, n_rows: int) -> Floats:
 def class_factors(
     class_weight: Any, classes: np.ndarray, codes: Indices, weights: Floats
 ) -> Floats:
-    """Return each class's multiplier. "balanced" counts rows by their sample weight."""
+    """Return each class's multiplier. "balanced" counts samples by their sample weight."""
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str):

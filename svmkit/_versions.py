@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_info
 
 import svmkit
 from svmkit._native import INSTRUCTION_SET, usable_instruction_sets
+from svmkit._public import public
 from svmkit._threads import Workers, _thread_count
 
 _PACKAGES = (
@@ -17,6 +18,7 @@ _PACKAGES = (
 )
 
 
+@public()
 def show_versions() -> None:
     """Print the versions, BLAS libraries, instruction set and number of threads in use."""
     with Workers(None):  # a fit counts its threads while it holds BLAS

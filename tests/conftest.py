@@ -7,11 +7,15 @@ import pytest
 import sklearn
 from hypothesis import HealthCheck, settings
 
+import svmkit
 from svmkit._compat import removed_linear_models
 
 with removed_linear_models():  # so that a test may import skl2onnx before svmkit.onnx
     import skl2onnx  # noqa: F401
 
+# Public names report `svmkit` as their module, so pytest finds their examples there, once loaded.
+for name in svmkit.__all__:
+    getattr(svmkit, name)
 matplotlib.use("agg")
 # A shell starts background jobs with Ctrl-C ignored, and some tests press it.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -325,8 +325,10 @@ def test_the_checksum_sees_sparse_rows_change_places():
 
 
 def test_periodic_rows_do_not_fill_the_subsample(client, monkeypatch):
-    (X, y, _), taken, take = noisy(2500), [], _rows.ClusterRows.take
-    monkeypatch.setattr(_rows.ClusterRows, "take", lambda s, r: taken.append(r) or take(s, r))
+    (X, y, _), taken, take = noisy(2500), [], _rows.ClusterRows.__getitem__
+    monkeypatch.setattr(
+        _rows.ClusterRows, "__getitem__", lambda s, r: taken.append(r) or take(s, r)
+    )
     SVC(C=0.01).fit(X, y)
     subsample = next(rows for rows in taken if len(rows) > 1)
     for period in 2, 3, 5:
@@ -347,8 +349,10 @@ def test_sparse_chunks(client, kernel):
 
 
 def test_the_driver_sees_few_rows_at_a_time_and_the_model_needs_no_dask(client, monkeypatch):
-    (X, y, _), sizes, take = noisy(30_000, noise=0.1), [], _rows.ClusterRows.take
-    monkeypatch.setattr(_rows.ClusterRows, "take", lambda s, r: sizes.append(len(r)) or take(s, r))
+    (X, y, _), sizes, take = noisy(30_000, noise=0.1), [], _rows.ClusterRows.__getitem__
+    monkeypatch.setattr(
+        _rows.ClusterRows, "__getitem__", lambda s, r: sizes.append(len(r)) or take(s, r)
+    )
     local = SVC().fit(da.from_array(X, (8000, -1)), y).to_local()
     assert max(sizes) < len(X) / 4
     script = "import pickle, sys; pickle.load(sys.stdin.buffer); print('dask' in sys.modules)"

@@ -102,7 +102,7 @@ def test_the_report_prints_and_keeps_names_as_text():
     X, y, _ = noisy(classes=3)
     frame = pd.DataFrame(X * [1, 1e3, 1], columns=["a", "<b>", "c"])
     report = diagnose(SVC().fit(frame, y), frame, y)
-    assert str(report).startswith("SVC() on 200 rows, 3 machines")
+    assert str(report).startswith("SVC() on 200 rows, 3 binary models")
     assert "feature '<b>'" in str(report)
     assert "StandardScaler" in str(report)
     assert "<b>" not in report._repr_html_()

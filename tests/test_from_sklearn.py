@@ -50,7 +50,7 @@ def test_it_has_the_attributes_of_a_fit_and_shares_no_array(estimator):
     X = pd.DataFrame(X, columns=["a", "b", "c"])
     theirs = getattr(svm, estimator.__name__)().fit(X, y)
     ours = from_sklearn(theirs)
-    assert vars(ours).keys() - {"_label_order"} == vars(clone(ours).fit(X, y)).keys()
+    assert vars(ours).keys() == vars(clone(ours).fit(X, y)).keys()
     assert ours.feature_names_in_.tolist() == ["a", "b", "c"]
     mine, other = ([v for v in vars(m).values() if type(v) is np.ndarray] for m in (ours, theirs))
     assert not any(np.shares_memory(a, b) for a in mine for b in other)

@@ -9,12 +9,11 @@ from scipy import sparse
 from truth import KERNELS, kernel_matrix
 
 from svmkit import SVC
-from svmkit._gram.binding import Basis, training_gram
-from svmkit._gram.cache import RowCache
-from svmkit._gram.held import ClassBlocks
-from svmkit._gram.supplied import CallableGram
-from svmkit._gram.vector import VectorKernel
+from svmkit._gram.cached import CachedGram
+from svmkit._gram.function import FunctionGram
+from svmkit._gram.held import HeldGram
 from svmkit._threads import Workers
+from svmkit.kernels._naming import as_kernel
 
 
 @pytest.fixture
@@ -24,7 +23,7 @@ def workers():
 
 
 def naive(kernel, A, B):
-    twin = SVC(kernel=kernel.name, gamma=kernel.gamma, degree=kernel.degree, coef0=kernel.coef0)
+    twin = SVC(kernel=kernel._name, **{k: v for k, v in vars(kernel).items() if k != "columns"})
     return kernel_matrix(twin, A, B, A)
 
 
@@ -40,13 +39,13 @@ def naive(kernel, A, B):
 def test_blocks_and_products(name, n, d, density, form, degree, float32):
     rng = np.random.default_rng(n + d)
     X = form(rng.normal(size=(n, d)) * (rng.random((n, d)) < density))
-    kernel = VectorKernel(name, 0.7 / d, degree, 0.5)
+    kernel = as_kernel(name, 0.7 / d, degree, 0.5)
     targets, sources = rng.permutation(n), rng.integers(n, size=150)
     coef, bounds = rng.normal(size=(3, 150)), np.array([0, 20, 20, 150])
     expected = naive(kernel, X[sources], X[targets])
     atol = (1e-5 if float32 else 1e-13) * max(1, np.abs(expected).max())
     with Workers(2) as workers:
-        gram = training_gram(kernel, X, np.arange(n), workers, balanced=False)
+        gram = kernel._gram(X, np.arange(n), workers, centred=False)
         assert_allclose(gram.block(targets, sources, float32), expected, atol=atol)
         square = naive(kernel, X[targets], X[targets])
         assert_allclose(gram.square(targets, float32), square, rtol=atol, atol=atol)
@@ -61,8 +60,8 @@ def test_rbf_is_exact_for_close_rows_far_from_the_centre(form, workers):
     rng = np.random.default_rng(0)
     X = np.repeat(rng.normal(size=(30, 4)) * 1e8 * (rng.random((30, 4)) < 0.5), 4, axis=0)
     X += rng.normal(size=X.shape) * (X != 0)
-    kernel, rows = VectorKernel("rbf", 0.5, 3, 0), np.arange(len(X))
-    gram = training_gram(kernel, form(X), rows, workers, balanced=True)
+    kernel, rows = as_kernel("rbf", 0.5, 3, 0), np.arange(len(X))
+    gram = kernel._gram(form(X), rows, workers, centred=True)
     assert_allclose(gram.square(rows, float32=False), naive(kernel, X, X), atol=1e-12)
 
 
@@ -71,8 +70,8 @@ def test_hashed_features_unseen_in_the_basis_still_count(name, workers):
     narrow = sparse.random_array((60, 50), density=0.1, random_state=0, format="csr")
     columns = np.sort(np.random.default_rng(0).choice(2**40, 50, replace=False))
     wide = sparse.csr_array((narrow.data, columns[narrow.indices], narrow.indptr), (60, 2**40))
-    kernel = VectorKernel(name, 0.5, 2, 1)
-    gram = Basis(kernel, wide[:10], 10).against(wide[10:], workers)
+    kernel = as_kernel(name, 0.5, 2, 1)
+    gram = kernel._sources(wide[:10]).against(wide[10:], workers)
     block = gram.block(np.arange(50), np.arange(10), float32=False)
     assert_allclose(block, naive(kernel, narrow[:10], narrow[10:]), atol=1e-13)
 
@@ -86,7 +85,7 @@ def test_cache_evicts_the_least_recently_used_row(workers):
         return X[left] @ X[right].T
 
     rows = np.arange(40)
-    cache = RowCache(CallableGram(kernel, rows, rows, workers), rows, budget=3 * 40 * 8)
+    cache = CachedGram(FunctionGram(kernel, rows, rows, workers), rows, budget=3 * 40 * 8)
     for sources, computed in [([0, 1, 2], [0, 1, 2]), ([0, 2], []), ([3], [3]), ([0, 1], [1])]:
         asked.clear()
         product = cache.product(rows, np.array(sources), np.ones(len(sources)), float32=False)
@@ -96,10 +95,10 @@ def test_cache_evicts_the_least_recently_used_row(workers):
 
 def test_a_pair_of_class_blocks_is_the_kernel_matrix(workers):
     X = np.random.default_rng(0).normal(size=(900, 120))
-    kernel, order = VectorKernel("rbf", 0.01, 3, 0), np.random.default_rng(1).permutation(900)
+    kernel, order = as_kernel("rbf", 0.01, 3, 0), np.random.default_rng(1).permutation(900)
     members = np.split(order, [250, 600])
-    gram = training_gram(kernel, X, order, workers, balanced=True)
+    gram = kernel._gram(X, order, workers, centred=True)
     rows = np.concatenate([members[0], members[2]])
-    pair = ClassBlocks(gram, members, 1 << 30).pair(0, 2, rows)
-    assert pair is not gram
+    first, last = (gram.square(members[c], float32=True) for c in (0, 2))
+    pair = HeldGram(gram, rows, first, gram.block(members[2], members[0], True), last)
     assert_allclose(pair.block(rows, rows, True), naive(kernel, X[rows], X[rows]), atol=1e-5)

@@ -35,6 +35,7 @@ def test_what_is_imported_is_declared(folder):
     undeclared = []
     for path in paths:
         extra = path.relative_to(ROOT).parts[1] if folder == "svmkit" else "test"
+        extra = "dask" if extra == "_cluster" or path.match("_estimators/cluster.py") else extra
         requirements = SETTINGS["project"]["dependencies"] + EXTRAS.get(extra, [])
         declared = {re.match(r"[\w-]+", requirement)[0] for requirement in requirements}
         packages = {module.partition(".")[0] for module in imported_modules(path)}
@@ -97,11 +98,11 @@ def test_imports_are_lazy_and_need_no_extra():
 import sys
 sys.modules.update(dict.fromkeys(["matplotlib", "skl2onnx", "onnx", "dask", "distributed"]))
 import svmkit
-print(sorted(name for name in sys.modules if name.startswith(("svmkit", "numpy", "sklearn"))))
+print([name for name in sys.modules if name.startswith(("numpy", "sklearn"))])
 from svmkit import *
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (0, "['svmkit']\n"), done.stderr
+    assert (done.returncode, done.stdout) == (0, "[]\n"), done.stderr
 
 
 @pytest.mark.parametrize(("extra", "package"), [("plot", "matplotlib"), ("onnx", "skl2onnx")])

@@ -14,6 +14,8 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.decomposition import KernelPCA
+from sklearn.gaussian_process import kernels as gaussian_process
+from sklearn.metrics.pairwise import chi2_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
 from truth import ESTIMATORS, data_for, noisy, output, violation
@@ -21,9 +23,11 @@ from truth import ESTIMATORS, data_for, noisy, output, violation
 from svmkit import RVC, RVR, SVC, SVCCV, SVR, ApproximateSVC, KernelRidge, NuSVC, diagnose
 from svmkit.kernels import (
     RBF,
+    ChiSquared,
     Cosine,
     Laplacian,
     Linear,
+    Matern,
     Polynomial,
     Sigmoid,
     Spectrum,
@@ -65,6 +69,8 @@ TWINS = [
     (RBF(0.3), rbf),
     (Sigmoid(0.02, 0.1), lambda A, B: np.tanh(0.02 * A @ B.T + 0.1)),
     (Laplacian(), laplacian),
+    (Matern(0.02), gaussian_process.Matern(5, nu=1.5)),
+    (Matern(0.125, 2.5), gaussian_process.Matern(2, nu=2.5)),
     (Cosine(), cosine),
     (Tanimoto(), tanimoto),
     (2.5 * RBF(0.3), lambda A, B: 2.5 * rbf(A, B)),
@@ -272,7 +278,7 @@ def test_bad_calls_are_named():
     for arguments, cause in [((X, X[:, :2]), "3 features"), ((X * np.nan,), "NaN")]:
         with pytest.raises(ValueError, match=cause):
             RBF()(*arguments)
-    with pytest.raises(ValueError, match="training rows"):
+    with pytest.raises(ValueError, match="training samples"):
         RBF("scale")(X, X[:3])
     with pytest.raises(ValueError, match="overflows"):
         Cosine()(1e200 * X)
@@ -290,3 +296,49 @@ def test_objects_may_have_any_length(estimator):
     baskets = [[0, 1, 2], [0, 1], [7, 8, 9], [8, 9]] * 5
     model = estimator(kernel=shared_items).fit(baskets, [0, 0, 1, 1] * 5)
     assert model.predict([[0, 1, 2, 3, 4], [9, 8]]).tolist() == [0, 1]
+
+
+@given(
+    n=st.sampled_from([1, 70, 1100]),
+    d=st.sampled_from([3, 130]),
+    density=st.sampled_from([0.1, 1]),
+    scale=st.sampled_from([1e-30, 1, 1e7]),
+    forms=st.tuples(*[st.sampled_from([np.asarray, sparse.csr_array])] * 2),
+)
+def test_chi_squared_is_scikit_learns(n, d, density, scale, forms):
+    rng = np.random.default_rng(n + d)
+    A = scale * rng.random((n, d)) * (rng.random((n, d)) < density)
+    B = A[rng.integers(n, size=70)] * (1 + rng.random((70, d)) / (1 + scale**0.5))
+    expected = chi2_kernel(A, B, gamma=0.7)
+    assert_allclose(ChiSquared(0.7)(forms[0](A), forms[1](B)), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("smoothness", [1.5, 2.5])
+def test_matern_is_exact_for_close_samples_far_from_the_centre(smoothness):
+    rng = np.random.default_rng(0)
+    X = np.repeat(rng.normal(size=(30, 4)) * 1e8, 4, axis=0) + 4 * rng.normal(size=(120, 4))
+    expected = gaussian_process.Matern(1, nu=smoothness)(X)
+    assert_allclose(Matern(0.5, smoothness)(X), expected, atol=1e-12)
+    assert_array_equal(Matern(0.5, smoothness)([[0.0], [1e200]]), np.eye(2))
+
+
+@pytest.mark.parametrize("kernel", [ChiSquared(0.1), Matern(0.1), Matern(0.1, 2.5)], ids=repr)
+def test_a_large_fit_in_float32_is_optimal(kernel):
+    X, y, _ = noisy(2500, 30)
+    X = np.exp(X / 2)
+    model = SVC(kernel=kernel).fit(X, y)
+    signs, beta = 2.0 * y - 1, np.zeros(len(y))
+    beta[model.support_] = model.dual_coef_[0]
+    box = np.minimum(signs, 0), np.maximum(signs, 0)
+    assert violation(signs - kernel(X) @ beta, beta, *box) <= model.tol
+    assert_array_equal(model.predict(X), model.decision_function(X) > 0)
+
+
+def test_the_new_kernels_refuse_what_they_are_not_defined_for():
+    X, y, _ = noisy()
+    with pytest.raises(ValueError, match="no negative"):
+        SVC(kernel=ChiSquared()).fit(X, y)
+    with pytest.raises(ValueError, match="no negative"):
+        SVC(kernel=ChiSquared() + RBF()).fit(abs(X), y).predict(sparse.csr_array(X))
+    with pytest.raises(ValueError, match=r"smoothness.*1\.5 or 2\.5"):
+        Matern(smoothness=0.5)(X)

@@ -14,8 +14,8 @@ from truth import noisy
 
 from svmkit import SVR, ApproximateSVC, ApproximateSVR, LinearSVC, LinearSVR
 from svmkit._data.design import Design
-from svmkit._fit import linear as training
-from svmkit._linear import problem, solver
+from svmkit._linear import newton
+from svmkit._plan import linear as policy
 
 SLOPES = np.array([2.0, -1.0, 0.5, 0.0])
 FORMS = [np.asarray, sparse.csr_array]
@@ -132,13 +132,13 @@ def test_an_enormous_c_ends_soon_with_the_unpenalised_model(loss, scaling):
 
 def test_the_first_subsample_sees_every_phase_of_periodic_samples(monkeypatch):
     seen = []
-    minimise = solver.newton.minimise
+    minimise = newton.minimise
 
     def spy(part, *arguments):
         seen.append(np.mean(part.loss.target > 0))
         return minimise(part, *arguments)
 
-    monkeypatch.setattr(solver.newton, "minimise", spy)
+    monkeypatch.setattr(newton, "minimise", spy)
     LinearSVC().fit(noisy(16_000)[0], np.arange(16_000) % 2)
     assert len(seen) > 1
     assert_allclose(seen, 0.5, atol=0.05)
@@ -193,8 +193,7 @@ def test_the_units_of_the_features_do_not_change_the_outputs(
 
 @pytest.fixture
 def no_grace(monkeypatch):
-    monkeypatch.setattr(problem, "GRACE_SECONDS", -1)
-    monkeypatch.setattr(training, "GRACE_SECONDS", 0)
+    monkeypatch.setattr("svmkit._fit.progress._GRACE_SECONDS", 0)
 
 
 @pytest.mark.usefixtures("no_grace")
@@ -221,7 +220,7 @@ def test_a_step_that_is_overdue_ends_after_one_product(monkeypatch, shape, class
     X, y, _ = noisy(*shape, classes)
     products = []
     combination = Design.combination
-    monkeypatch.setattr(solver, "_LEAST_EPOCHS", np.inf)
+    monkeypatch.setattr(policy, "_LEAST_EPOCHS", np.inf)
     monkeypatch.setattr(Design, "outer", None)
     monkeypatch.setattr(Design, "combination", lambda *a: products.append(1) or combination(*a))
     with pytest.warns(ConvergenceWarning, match="max_time"):

@@ -102,7 +102,7 @@ def test_partial_fit_names_what_it_needs():
     X, y, _ = noisy()
     with pytest.raises(ValueError, match="needs classes="):
         OnlineSVC().partial_fit(X, y)
-    with pytest.raises(ValueError, match="all the rows at once"):
+    with pytest.raises(ValueError, match="all the samples at once"):
         OnlineSVC(class_weight="balanced").partial_fit(X, y, classes=[0, 1])
 
 

@@ -27,7 +27,7 @@ from svmkit import SVC, SVR, NuSVC, OneClassSVM
 @pytest.mark.parametrize(
     ("n", "d"),
     [(60, 4), (350, 4), (1500, 4), (3000, 4), (6500, 4), (1200, 120), (3200, 120)],
-    ids=["polished", "double", "one set", "rounds", "sketch", "held", "cached"],
+    ids=["polished", "double", "one set", "rounds", "subsample", "wide", "wide and large"],
 )
 def test_reported_gap_is_the_true_one(estimator, n, d):
     X, y = data_for(estimator, n, d)

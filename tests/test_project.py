@@ -1,5 +1,6 @@
 """The layers, the examples, the manual's code and the benchmarks."""
 
+import inspect
 import re
 import runpy
 import subprocess
@@ -8,25 +9,29 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sklearn.svm
 from truth import noisy
 
 import svmkit
+import svmkit.dask
+import svmkit.kernels
+import svmkit.plot
 
 ROOT = Path(__file__).parent.parent
 LAYERS = [
-    "_compressed _typing _monitor _threads _validation _native _extras _docs _sampling _compat",
-    "_plan",
+    "_compressed _typing _monitor _threads _validation _native _extras _sampling _compat",
+    "_migration _public _plan",
     "_dense _data",
     "_gram",
     "kernels",
     "_qp",
     "_smo _linear _bayes",
-    "_pairs",
     "_dual",
     "_model",
     "_fit _cluster",
+    "_search",
     "_estimators",
-    "_search _diagnosis _interchange",
+    "_diagnosis _interchange",
     "plot onnx dask _versions __init__",
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
@@ -44,6 +49,47 @@ def test_imports_point_down_the_layers():
                 upward.append((path.name, used))
     assert len(sources) > 50
     assert not upward
+
+
+PUBLIC = [
+    (module.__name__, getattr(module, name))
+    for module in (svmkit, svmkit.kernels, svmkit.dask, svmkit.plot)
+    for name in module.__all__
+]
+
+
+def test_public_names_report_their_public_module():
+    assert not [own for module, own in PUBLIC if own.__module__ != module]
+
+
+def test_every_parameter_is_documented_and_assigned_in_the_source():
+    for _, own in PUBLIC:
+        if hasattr(own, "get_params") and own is not svmkit.kernels.Kernel:
+            documented = ", ".join(re.findall(r"(?m)^([\w, ]+) : ", inspect.getdoc(own))).split(
+                ", "
+            )
+            for name in inspect.signature(own).parameters:
+                assert name in documented, (own, name)
+                assert re.search(rf"self\.{name}\b.* = {name}\n", inspect.getsource(own.__init__))
+
+
+def test_svc_has_three_ancestors_of_ours():
+    assert sum(base.__module__.startswith("svmkit") for base in svmkit.SVC.__mro__[1:]) == 3
+
+
+def test_a_notebook_shows_the_help_of_each_parameter():
+    if "Regularization parameter" not in sklearn.svm.SVC()._repr_html_():
+        pytest.skip("this scikit-learn shows none")
+    assert "The cost of a margin violation" in svmkit.SVC()._repr_html_()
+
+
+def test_only_the_estimators_touch_their_private_parts():
+    sources = {path: path.read_text() for path in (ROOT / "svmkit").rglob("*.py")}
+    outside = [text for path, text in sources.items() if path.parent.name != "_estimators"]
+    used = re.findall(r"\b(?:model|estimator|svm|ours|search)\.(_[a-z]\w*)", "".join(outside))
+    # The callbacks' protocol, and a fitted attribute of scikit-learn's.
+    theirs = "_init_callback_context _add_callback_routing _get_manual_callback_params _gamma"
+    assert set(used) == {*theirs.split(), "_replace"}
 
 
 def test_type_checkers_see_every_public_name():

@@ -12,7 +12,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from truth import noisy
 
 from svmkit import RVC, RVR, SVC, SVR
-from svmkit._bayes import selection
+from svmkit._plan import relevance as policy
 
 
 def sinc(n, seed=0, noise=0.1):
@@ -40,7 +40,7 @@ def test_moons_need_a_quarter_of_the_vectors(n):
 
 @pytest.mark.parametrize("n", [120, 600])
 def test_the_regression_is_a_posterior_that_no_single_change_improves(n, monkeypatch):
-    monkeypatch.setattr(selection, "_FIRST_VECTORS", n)  # one stage, which runs to its end
+    monkeypatch.setattr(policy, "_FIRST_VECTORS", n)  # one stage, which runs to its end
     X, _, y = noisy(n, 2, noise=0.2)
     model, y = RVR(gamma=0.5).fit(X, y), y - y.mean()
     every = np.column_stack([np.ones(n), rbf_kernel(X, gamma=0.5)])

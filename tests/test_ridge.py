@@ -16,8 +16,9 @@ from truth import noisy
 from svmkit import KernelRidge
 from svmkit._dense import blocks, cholesky, eigen
 from svmkit._fit import approximation, ridge
-from svmkit._gram.specs import vector_kernel
 from svmkit._threads import Workers
+from svmkit.kernels import RBF
+from svmkit.kernels._basis import Basis
 
 
 def pair_kernel(a, b, width):
@@ -171,9 +172,8 @@ def test_blocks_refuse_what_blas_would_misread():
 
 def test_features_are_cut_short_once_time_is_up():
     X, _, _ = noisy(1100, 8)
-    kernel = vector_kernel("rbf", 0.5, 3, 0, X, np.ones(1100))
     with Workers(1) as workers:
-        features = approximation.feature_map(kernel, X, X, workers, is_late=lambda: True)
+        features = approximation.feature_map(Basis(RBF(0.5), X), X, workers, is_late=lambda: True)
         mapped = features.whitened(features.values(X))
     used = features.whitening.any(axis=0)
     assert used.sum() == 256

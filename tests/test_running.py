@@ -60,8 +60,8 @@ def test_verbose_shows_the_gap(capsys):
     assert not capsys.readouterr().out
     model = SVC(verbose=True).fit(X, y)
     lines = capsys.readouterr().out.splitlines()
-    assert "of 1e-03" in lines[0]
-    assert f"gap {model.kkt_gap_[0]:.2e}" in lines[-1]
+    assert "of 1e-03" in lines[1]
+    assert f"gap {model.kkt_gap_[0]:.1e}" in lines[-1]
 
 
 @posix_only
@@ -230,7 +230,7 @@ def test_machines_that_got_no_time_take_the_nearest_mean(scheme, classes, monkey
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model = SVC(kernel="linear", multi_class=scheme, max_time=1e-9).fit(X, y, weights)
     assert not model.n_iter_.any()
-    assert np.isinf(model.kkt_gap_).all()
+    assert np.isinf(model.kkt_gap_).sum() == (1 if classes == 2 else 3)  # those with two sides
     assert model.score(X, y, weights) == 1
     assert 2 not in model.predict(X)
 

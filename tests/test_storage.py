@@ -1,6 +1,8 @@
 """Stored models open whole, now and in later releases."""
 
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import joblib
@@ -13,7 +15,7 @@ from truth import noisy
 
 import svmkit
 from svmkit import kernels
-from svmkit._estimators.lifecycle import FORMAT_VERSION
+from svmkit._migration import FORMAT_VERSION
 from svmkit.kernels import RBF, Cosine, Laplacian
 
 GOLDEN = Path(__file__).parent / "golden"
@@ -35,6 +37,7 @@ MODELS = {
     "KernelRidge": svmkit.KernelRidge([0.1, 1], kernel="rbf"),
     "RVC": svmkit.RVC(),
     "RVR": svmkit.RVR(),
+    "SVC-matern": svmkit.SVC(kernel=kernels.Matern(0.3, 2.5)),
 }
 
 
@@ -76,6 +79,33 @@ def test_golden_models_load_and_predict(path):
     model, X, expected = pickle.loads(path.read_bytes())
     assert_allclose(outputs(model, X), expected, atol=1e-10)
     assert model.get_params(deep=False).keys() == type(model)().get_params().keys()
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_format_1_opens_from_joblib_and_skops_and_unfitted():
+    trusted = skops.io.get_untrusted_types(file=GOLDEN / "SVC.v1.skops")
+    stored = joblib.load(GOLDEN / "SVC.v1.joblib"), skops.io.load(GOLDEN / "SVC.v1.skops", trusted)
+    for model, X, expected in stored:
+        assert_allclose(outputs(model, X), expected, atol=1e-10)
+        assert_allclose(outputs(through_pickle(model, None), X), expected, atol=1e-10)
+    objects = pickle.loads((GOLDEN / "unfitted.v1.objects").read_bytes())
+    assert not [own for own in objects if "._" in own.__module__]
+    estimators = [own for own in objects if hasattr(own, "fit")]
+    assert len(estimators) == 17
+    assert all(own.get_params() == type(own)().get_params() for own in estimators)
+
+
+def test_format_1_opens_before_svmkit_is_imported():
+    program = "import pickle, sys; print(type(pickle.load(open(sys.argv[1], 'rb'))[0]))"
+    command = [sys.executable, "-c", program, GOLDEN / "SVC-blend.v1.pickle"]
+    assert "'svmkit.SVC'" in subprocess.run(command, capture_output=True, text=True).stdout
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_stored_model_names_nothing_private(name):
+    stored = pickle.dumps(fitted(name)[0])
+    assert b"svmkit._" not in stored
+    assert b"svmkit.kernels._" not in stored
 
 
 def test_every_estimator_has_a_golden_model_in_the_current_format():

@@ -11,17 +11,12 @@ import numpy as np
 from svmkit._dense.tiles import spans
 from svmkit._gram.base import Gram
 from svmkit._monitor import Monitor
+from svmkit._plan import relevance as policy
+from svmkit._plan.storage import holds_matrix
+from svmkit._threads import OutOfTime
 from svmkit._typing import Floats, Indices
 
 Result = TypeVar("Result")
-
-_BAND_VALUES = 1 << 18  # 2 MB, which stays in a cache
-_LEAST_BAND_ROWS = 128  # fewer would leave BLAS waiting for memory
-_MOST_BAND_VALUES = 1 << 24  # about a tenth of a second, between two looks at the clock
-
-
-class OutOfTimeError(Exception):
-    """`max_time` has passed, or a callback asks to stop."""
 
 
 class Candidates:
@@ -34,9 +29,7 @@ class Candidates:
         self._monitor = monitor
         self._matrix: Floats | None = None
         self._last_report = (math.inf, 0.0, 0)
-        n = len(samples)
-        band_rows = max(_LEAST_BAND_ROWS, _BAND_VALUES // n)
-        self._band_rows = min(band_rows, math.ceil(_MOST_BAND_VALUES / n))
+        self._band_rows = policy.band_rows(len(samples))
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -46,15 +39,16 @@ class Candidates:
         self.report(*self._last_report)
 
     def report(self, gain: float, goal: float, steps: int) -> None:
-        """Take note of progress, and raise if the fit is to end."""
+        """Take note of progress, and raise `OutOfTime` if time is up or a callback asks to stop."""
         self._last_report = (gain, goal, steps)
         if self._monitor.report(gain, goal, steps):
-            raise OutOfTimeError
+            raise OutOfTime
 
     def hold(self) -> None:
         """Keep the whole matrix from now on, if it takes no more bytes than the budget."""
         n = len(self)
-        if 8 * n * n > self._budget:
+        costs = self._gram.costs._replace(allows_float32=False)
+        if not holds_matrix(costs, n, self._budget, reads=math.inf):
             return
         matrix = np.empty((n, n))
 
@@ -84,11 +78,11 @@ class Candidates:
         return np.concatenate(self._over_bands(part, len(self)))
 
     def scan(self, function: Callable[[slice, Floats], Result]) -> list[Result]:
-        """Apply `function` to each band of the matrix and its values."""
+        """Apply `function` to each band and its kernel rows, (n_rows, n_samples)."""
         return self._over_bands(lambda band: function(band, self._rows(band)), len(self))
 
     def appended(self, basis: Floats, indices: Indices) -> Floats:
-        """Return `basis` with these rows of the matrix below it."""
+        """Return `basis`, (n_functions, n_samples), with these kernel rows below it."""
         out = np.empty((len(basis) + len(indices), len(self)))
         out[: len(basis)] = basis
 
@@ -106,5 +100,5 @@ class Candidates:
         return block.astype(np.float64, copy=False)
 
     def _over_bands(self, function: Callable[[slice], Result], n_rows: int) -> list[Result]:
-        at_once = None if self._gram.thread_safe or self._matrix is not None else 1
+        at_once = None if self._gram.costs.is_thread_safe or self._matrix is not None else 1
         return self._gram.workers.map(function, spans(0, n_rows, self._band_rows), at_once)

@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from svmkit._bayes.candidates import Candidates
 from svmkit._bayes.likelihoods import Bernoulli, Likelihood
+from svmkit._plan import relevance as policy
 from svmkit._typing import Floats, Indices, Mask
 
-N_FOLDS = 5
-_ENOUGH_HELD_OUT = 1000  # samples, which measure a standard deviation to about 2%
-_FEWEST_SAMPLES = 3  # in a regression or a class: holding one out must leave something to learn
 _ROUNDING = 1e-12  # relative, of a kernel value
-# Up to this many copies of a sample are held out together, or each would vouch for the others.
-# More are a sign of discrete data, where new samples will be copies too.
-_MOST_COPIES = 8
 
 
 class Folds(NamedTuple):
@@ -29,20 +23,21 @@ def make_folds(candidates: Candidates, likelihood: Likelihood) -> Folds:
     """Deal the samples to the folds in the order of their targets, which stratifies them."""
     originals, keys = _originals_and_keys(candidates, likelihood)
     indices = np.arange(len(candidates))
-    originals = np.where(np.bincount(originals)[originals] > _MOST_COPIES, indices, originals)
+    n_copies = np.bincount(originals)[originals]
+    originals = np.where(n_copies > policy.MOST_COPIES, indices, originals)
     firsts, groups = np.unique(originals, return_inverse=True)
     y = likelihood.y[firsts]
     size = len(firsts)
     if isinstance(likelihood, Bernoulli):
-        y = np.sign(np.bincount(groups, likelihood.weights * likelihood.y))
+        y = np.sign(np.bincount(groups, likelihood.sample_weight * likelihood.y))
         size = min(len(np.unique(groups[likelihood.y == sign])) for sign in (-1, 1))
     is_distinct = np.isin(indices, firsts)
-    if size < _FEWEST_SAMPLES:
+    if size < policy.FEWEST_SAMPLES:
         return Folds([], is_distinct)
-    folds = np.lexsort((keys[firsts], y)).argsort()[groups] % N_FOLDS
-    count = min(N_FOLDS, len(firsts), math.ceil(N_FOLDS * _ENOUGH_HELD_OUT / size))
+    folds = np.lexsort((keys[firsts], y)).argsort()[groups] % policy.N_FOLDS
+    count = min(policy.folds_needed(size), len(firsts))
     # The middle fold goes first: it has neither the least nor the largest of each five targets.
-    chosen = (np.arange(count) + N_FOLDS // 2) % min(N_FOLDS, len(firsts))
+    chosen = (np.arange(count) + policy.N_FOLDS // 2) % min(policy.N_FOLDS, len(firsts))
     return Folds([folds == fold for fold in chosen], is_distinct)
 
 
@@ -62,7 +57,7 @@ def _originals_and_keys(candidates: Candidates, likelihood: Likelihood) -> tuple
         if not isinstance(likelihood, Bernoulli):
             is_copy &= y == y[band, None]
         np.fill_diagonal(is_copy[:, band], True)
-        return is_copy.argmax(axis=1), np.abs(kernel_rows) @ likelihood.weights
+        return is_copy.argmax(axis=1), np.abs(kernel_rows) @ likelihood.sample_weight
 
     originals, keys = map(np.concatenate, zip(*candidates.scan(survey), strict=True))
     # Rounded, so that rounding errors do not order keys that are equal.

@@ -17,23 +17,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmkit._bayes.candidates import Candidates, OutOfTimeError
-from svmkit._bayes.folds import N_FOLDS, Folds, make_folds
-from svmkit._bayes.likelihoods import Bernoulli, Check, Gaussian, Likelihood
+from svmkit._bayes.candidates import Candidates
+from svmkit._bayes.folds import Folds, make_folds
+from svmkit._bayes.likelihoods import Bernoulli, Check, Likelihood
 from svmkit._bayes.solver import INTERCEPT_VARIANCE, Relevance, SparseBayes
 from svmkit._monitor import Status
+from svmkit._plan import relevance as policy
+from svmkit._threads import OutOfTime
 from svmkit._typing import Floats
 
-# The first limit on the vectors: a number, or a share of the samples. So few cannot overfit much.
-_FIRST_VECTORS = 10
-_FIRST_SHARE = 1 / 25
-_GROWTH = 1.5  # of the limit, from stage to stage
-# In nats of held-out loss. In a regression, another tenth of the samples must cut the error by 2%.
-# A classifier has no noise to lose, so it never runs on to interpolation, and pays less.
-_COST_OF_A_VECTOR = {Gaussian: 0.2, Bernoulli: 0.05}
-# In nats per sample, times the root of their number: a stage this far behind ends the search.
-_CLEARLY_WORSE = 0.7
-_COST_OF_CALIBRATION = 1.0  # in nats: what its two parameters would gain by chance
 _SLOPE_VARIANCE = 4.0  # a weak prior, which keeps the slope finite on separable samples
 
 
@@ -49,6 +41,11 @@ class Calibration(NamedTuple):
         return model._replace(mean=mean, noise=max(model.noise, self.noise))
 
 
+class _Stage(NamedTuple):
+    cost: float  # the held-out loss per sample, plus a charge for each vector
+    model: Relevance
+
+
 def validated_model(
     candidates: Candidates, likelihood: Likelihood, tol: float, max_steps: int, n_pairs: int = 1
 ) -> Relevance:
@@ -58,7 +55,7 @@ def validated_model(
     pair blur all the probabilities. So shrinking a pair must gain log(n_pairs) nats more.
     """
     whole = SparseBayes(candidates, likelihood, tol)
-    stages: list[tuple[float, Relevance]] = []
+    stages: list[_Stage] = []
     try:
         candidates.hold()
         folds = make_folds(candidates, likelihood)
@@ -66,11 +63,11 @@ def validated_model(
             _grow(whole, folds, max_steps, math.log(n_pairs), stages)
         else:
             whole.solve(len(candidates), max_steps)
-    except OutOfTimeError:
+    except OutOfTime:
         whole.status = Status.TIME_LIMIT
     if len(stages) < 2:
         return whole.model()
-    _, best = min(stages, key=lambda stage: stage[0])
+    best = min(stages, key=lambda stage: stage.cost).model
     return best._replace(steps=whole.steps, status=whole.status)
 
 
@@ -79,34 +76,37 @@ def _grow(
     folds: Folds,
     max_steps: int,
     hurdle: float,
-    stages: list[tuple[float, Relevance]],
+    stages: list[_Stage],
 ) -> None:
-    """Append each stage's cost and calibrated model, from the one with only an intercept on."""
+    """Append each stage's calibrated model, from the one with only an intercept on."""
     likelihood = whole.likelihood
-    weights = likelihood.weights
+    weights = likelihood.sample_weight
     parts = [
-        SparseBayes(whole.candidates, replace(likelihood, weights=weights * ~held), whole.tol)
+        SparseBayes(whole.candidates, replace(likelihood, sample_weight=weights * ~held), whole.tol)
         for held in folds.held_out
     ]
-    n_samples = np.count_nonzero(folds.is_distinct)
+    n_samples = int(np.count_nonzero(folds.is_distinct))
     n_held_out = int(np.count_nonzero(folds.is_distinct & np.any(folds.held_out, axis=0)))
+    vector_cost = (
+        policy.COST_OF_A_CLASSIFICATION_VECTOR
+        if isinstance(likelihood, Bernoulli)
+        else policy.COST_OF_A_REGRESSION_VECTOR
+    )
     most_vectors = 0
     while True:
         calibration = _calibration(whole, parts, folds, n_held_out, hurdle)
-        cost = calibration.loss + _COST_OF_A_VECTOR[type(likelihood)] * len(whole.used) / n_samples
+        cost = calibration.loss + vector_cost * len(whole.used) / n_samples
         if not len(whole.used):
             cost += hurdle / n_held_out
-        stages.append((cost, calibration.applied(whole.model())))
-        least = min(cost for cost, _ in stages)
-        if not whole.is_full or cost > least + _CLEARLY_WORSE / math.sqrt(n_held_out):
+        stages.append(_Stage(cost, calibration.applied(whole.model())))
+        least = min(stage.cost for stage in stages)
+        if not whole.is_full or cost > least + policy.CLEARLY_WORSE / math.sqrt(n_held_out):
             return
-        most_vectors = math.ceil(
-            max(_GROWTH * most_vectors, _FIRST_VECTORS, _FIRST_SHARE * n_samples)
-        )
+        most_vectors = policy.next_limit(most_vectors, n_samples)
         whole.solve(most_vectors, max_steps)
         for part in parts:
             if part.is_full:
-                part.solve(math.ceil(most_vectors * (1 - 1 / N_FOLDS)), max_steps)
+                part.solve(math.ceil(most_vectors * (1 - 1 / policy.N_FOLDS)), max_steps)
 
 
 def _calibration(
@@ -121,7 +121,7 @@ def _calibration(
         variances.append(np.einsum("ij,ij->j", part.posterior.covariance @ basis, basis))
     samples = np.concatenate([np.flatnonzero(held) for held in folds.held_out])
     y = whole.likelihood.y[samples]
-    shares = whole.likelihood.weights[samples]
+    shares = whole.likelihood.sample_weight[samples]
     shares = shares / shares.sum()
     if isinstance(whole.likelihood, Bernoulli):
         held_out = Bernoulli(y, n_held_out * shares)
@@ -133,10 +133,11 @@ def _calibration(
 
 
 def _shrinkage(margins: Floats, held_out: Bernoulli, hurdle: float, check: Check) -> Calibration:
-    """Platt scaling, where it clearly helps and makes the model less sure."""
+    """Platt scaling of margins, (n_held_out,), if it clearly helps and lowers the confidence."""
 
     def loss(log_odds: Floats) -> float:
-        return float(np.average(np.logaddexp(0, -held_out.y * log_odds), weights=held_out.weights))
+        losses = np.logaddexp(0, -held_out.y * log_odds)
+        return float(np.average(losses, weights=held_out.sample_weight))
 
     basis = np.stack([np.ones(len(margins)), margins])
     prior = np.array([INTERCEPT_VARIANCE, _SLOPE_VARIANCE])
@@ -144,7 +145,6 @@ def _shrinkage(margins: Floats, held_out: Bernoulli, hurdle: float, check: Check
     plain = Calibration(loss(margins))
     if not 0 < slope < 1:
         return plain
-    shrunk = (
-        loss(offset + slope * margins) + (_COST_OF_CALIBRATION + hurdle) / held_out.weights.sum()
-    )
+    charge = (policy.COST_OF_CALIBRATION + hurdle) / held_out.sample_weight.sum()
+    shrunk = loss(offset + slope * margins) + charge
     return Calibration(shrunk, slope, offset) if shrunk < plain.loss else plain

@@ -1,7 +1,7 @@
 """Maximises the evidence of a model whose basis functions are a constant and a kernel's columns.
 
 As in the SVM solver, steps are taken within a small pool of functions, and one pass over the kernel
-matrix then shows which of the others deserve a place in the next.
+matrix then shows which of the others should join the next.
 """
 
 from __future__ import annotations
@@ -14,18 +14,16 @@ from svmkit._bayes import steps
 from svmkit._bayes.candidates import Candidates
 from svmkit._bayes.likelihoods import Likelihood, Posterior, weighted_products
 from svmkit._monitor import Status
+from svmkit._plan import relevance as policy
 from svmkit._typing import Floats, Indices
 
-_NEWCOMERS = 192
 INTERCEPT_VARIANCE = 1e4  # beside targets or log-odds of about 1, that is no constraint
-_FIRST_STEPS = 8
-_MOST_STEPS = 256
 
 
 class Relevance(NamedTuple):
     samples: Indices  # the relevance vectors, ascending
-    mean: Floats  # of the intercept, and then their coefficients
-    covariance: Floats
+    mean: Floats  # (1 + n_vectors,): of the intercept, and then their coefficients
+    covariance: Floats  # (1 + n_vectors, 1 + n_vectors)
     noise: float  # as a variance, in a regression
     steps: int
     status: Status
@@ -43,7 +41,7 @@ class SparseBayes:
         self.tol = tol
         self.used = np.empty(0, np.intp)
         self.variances = np.array([INTERCEPT_VARIANCE])
-        self.basis = np.ones((1, len(candidates)))
+        self.basis = np.ones((1, len(candidates)))  # (1 + len(used), n_samples)
         self.posterior = likelihood.posterior(
             self.basis, self.variances, np.zeros(1), 1, lambda: None
         )
@@ -80,21 +78,22 @@ class SparseBayes:
         """Return the most promising functions, and as many more spread over the promising rest."""
         n = len(self.candidates)
         posterior = self.posterior
-        is_free = self.likelihood.weights > 0
+        is_free = self.likelihood.sample_weight > 0
         is_free[self.used] = False
-        if n <= 2 * _NEWCOMERS:
+        if n <= policy.ALL_JOIN_UP_TO:
             return np.flatnonzero(is_free)
-        weighted = np.vstack([self.basis * posterior.precisions, posterior.pulls]).T
+        weighted = np.vstack([self.basis * posterior.precisions, posterior.gradient]).T
 
         def block_gains(band: slice, kernel_rows: Floats) -> Floats:
             cross = kernel_rows @ weighted
             squares = np.einsum("ij,ij,j->i", kernel_rows, kernel_rows, posterior.precisions)
             sparsity, _ = steps.sparsities(squares, cross[:, :-1], posterior)
-            return steps.gains(sparsity, cross[:, -1], 0.0)[0]
+            gain, _ = steps.gains(sparsity, cross[:, -1], 0.0)
+            return gain
 
         gains = np.concatenate(self.candidates.scan(block_gains)) * is_free
         ranked = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > self.tol)]
-        half = max(_NEWCOMERS // 2, min(2 * len(self.used), n // 8))  # this pass grows dearer too
+        half = policy.best_newcomers(n, len(self.used))
         best = ranked[:half]
         rest = ranked[half:]
         # The stride runs over the ranks, which do not depend on the order of the samples.
@@ -108,18 +107,18 @@ class SparseBayes:
         variances = np.pad(self.variances, room)
         mean = np.pad(self.posterior.mean, room)
         movable = np.arange(len(basis)) > 0
-        batch = _FIRST_STEPS
+        batch = policy.FIRST_STEPS
         products = None
         while True:
             if products is None:
                 products = weighted_products(
                     basis, self.posterior.precisions, self.candidates.check
                 )
-            pulls = basis @ self.posterior.pulls
+            correlations = basis @ self.posterior.gradient
             batch = min(batch, max_steps - self.steps)
             proposed, moved = steps.improve(
                 products,
-                pulls,
+                correlations,
                 variances,
                 self.posterior,
                 movable,
@@ -144,7 +143,7 @@ class SparseBayes:
                 mean[:] = 0
                 mean[kept] = trial.mean
                 self.steps = self.steps + len(moved)
-                batch = min(2 * batch, _MOST_STEPS)
+                batch = min(2 * batch, policy.MOST_STEPS)
             elif len(moved) == 1:
                 movable[moved] = False
             else:

@@ -1,6 +1,6 @@
 """Questions to the workers that hold the shards, through the loss of any of them.
 
-A question goes to actors, which answer several times sooner than tasks. Their rows are ordinary
+A question goes to actors, which answer several times sooner than tasks. Shards are ordinary
 results, so if a worker dies Dask computes them again, and the question is repeated to new actors.
 The coefficients and their gradient are with the driver, so nothing else is lost.
 """
@@ -14,15 +14,30 @@ from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any, NamedTuple, Self
 
-from distributed import Client, Future, KilledWorker, LocalCluster, get_worker, wait, worker_client
+from distributed import (
+    Actor,
+    Client,
+    Future,
+    KilledWorker,
+    LocalCluster,
+    get_worker,
+    wait,
+    worker_client,
+)
 
 from svmkit._cluster.shard import Shard, checksum
 from svmkit._threads import Workers
 
+# How long a cluster may take to replace its last worker.
 SECONDS_WITHOUT_WORKERS = 120
+# Losses of workers over one question, after which the question itself is the likely cause.
 _ATTEMPTS = 8
+# Between two looks at Ctrl-C and at the workers.
 _SECONDS_BETWEEN_LOOKS = 0.25
 _ADVICE = "Check that each worker has memory for three times its share of X."
+
+#: A method of `Shard`, and its arguments.
+Question = tuple[object, ...]
 
 
 def outside_task_pool() -> AbstractContextManager[object]:
@@ -34,10 +49,10 @@ def outside_task_pool() -> AbstractContextManager[object]:
     return worker_client()
 
 
-class _Crew(NamedTuple):
+class _Actors(NamedTuple):
     futures: list[Future]
-    actors: list[Any]
-    homes: set[str]
+    proxies: list[Actor]
+    addresses: set[str]  # of their workers
 
 
 class Link:
@@ -47,7 +62,7 @@ class Link:
         self.client = client
         self.workers = workers
         self._held: list[Future] = []
-        self._crew: _Crew | None = None
+        self._actors: _Actors | None = None
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -63,11 +78,11 @@ class Link:
     def __exit__(self, *exception: object) -> None:
         if self._shortcuts:
             self.client.direct_to_workers = None
-        self._dismiss(self._crew)
+        self._stop_actors(self._actors)
         self._release()
 
     def hold(self, futures: list[Future]) -> list[Future]:
-        """Keep these until the rows are served, or the context ends."""
+        """Keep these until the shards are served, or the context ends."""
         self._held += futures
         return futures
 
@@ -99,7 +114,7 @@ class Link:
             ) from error
 
     def serve(self, shards: list[Future]) -> None:
-        """Make these the rows that questions are about, and let go of what they were made from."""
+        """Make these the shards that questions are about, and release what they were made from."""
         self._release()
         self._shards = self.hold(shards)
         self._checksums = self._current_checksums()
@@ -107,48 +122,53 @@ class Link:
     def _current_checksums(self) -> list[int]:
         return self.results(self.client.map(checksum, self._shards, pure=False))
 
-    def ask(self, questions: list[tuple[Any, ...]]) -> list[Any]:
+    def ask(self, questions: list[Question]) -> list[Any]:
         """Return each shard's answer to its own question."""
         for _ in range(_ATTEMPTS):
             with self.client.as_current():
                 with self._lock:
-                    crew = self._crew = self._crew or self._hire()
-                answers = self._attempt(crew, questions)
+                    self._actors = self._actors or self._start_actors()
+                    actors = self._actors
+                answers = self._attempt(actors, questions)
             if answers is not None:
                 for error in (answer for answer in answers if isinstance(answer, Exception)):
                     raise error
                 return answers
-            self._dismiss(crew)
+            self._stop_actors(actors)
         raise RuntimeError(f"Workers were lost {_ATTEMPTS} times over one step. {_ADVICE}")
 
-    def _hire(self) -> _Crew:
+    def _start_actors(self) -> _Actors:
         futures = [self.client.submit(Shard, X, actor=True, pure=False) for X in self._shards]
-        actors = [copy.copy(actor) for actor in self.results(futures)]  # now of our own client
+        proxies = [copy.copy(actor) for actor in self.results(futures)]  # now of our own client
         if self._current_checksums() != self._checksums:
             raise RuntimeError(
                 "A worker was lost, and its rows of X were different when Dask computed them "
                 "again. Make X the same each time: give random steps a seed, and write the result "
                 "of a merge or shuffle to files."
             )
-        homes = {home for own in self.client.who_has(futures).values() for home in own}
-        return _Crew(futures, actors, homes)
+        addresses = set().union(*self.client.who_has(futures).values())
+        return _Actors(futures, proxies, addresses)
 
-    def _dismiss(self, crew: _Crew | None) -> None:
+    def _stop_actors(self, actors: _Actors | None) -> None:
         with self._lock:
-            if crew is not None and crew is self._crew:
-                self._crew = None
+            if actors is not None and actors is self._actors:
+                self._actors = None
                 if self.client.status == "running":
-                    self.client.cancel(crew.futures)
+                    self.client.cancel(actors.futures)
 
-    def _attempt(self, crew: _Crew, questions: list[tuple[Any, ...]]) -> list[Any] | None:
+    def _attempt(self, actors: _Actors, questions: list[Question]) -> list[Any] | None:
         """Return the answers, or None if one will not come."""
         try:
-            pending = [actor.answer(*q) for actor, q in zip(crew.actors, questions, strict=True)]
+            asked = zip(actors.proxies, questions, strict=True)
+            pending = [proxy.answer(*question) for proxy, question in asked]
             while True:
                 with suppress(TimeoutError):
                     return [answer.result(_SECONDS_BETWEEN_LOOKS) for answer in pending]
                 self.workers.check()
-                if crew is not self._crew or not crew.homes <= self.client.nthreads().keys():
+                if (
+                    actors is not self._actors
+                    or not actors.addresses <= self.client.nthreads().keys()
+                ):
                     return None
         except (OSError, RuntimeError):
             return None

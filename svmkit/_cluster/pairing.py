@@ -23,6 +23,10 @@ from dask.typing import Key
 from distributed import Client, Future, Scheduler, futures_of
 
 from svmkit._compat import are_co_aligned
+from svmkit._typing import Collection
+
+#: A block's first and last index, () if it is empty, or None unless its index ascends.
+IndexEnds = tuple[Any, ...] | None
 
 # How the names begin of the inner tasks of Dask's shuffles, whose order of rows depends on timing
 # or on the query plan. An array that was made from a data frame keeps no other trace of them.
@@ -61,7 +65,7 @@ class Pairing:
     Compute all `blocks` in one call. Call `confirm` once nothing will be read from them again.
     """
 
-    def __init__(self, inputs: Mapping[str, Any], client: Client | None) -> None:
+    def __init__(self, inputs: Mapping[str, Collection], client: Client | None) -> None:
         self._inputs = inputs
         self._client = client
         lazy = {name: value for name, value in inputs.items() if is_lazy(value)}
@@ -77,7 +81,7 @@ class Pairing:
             graph = dict(da.Array.__dask_optimize__(graph, list(flatten(list(keys.values())))))
         layer = f"svmkit-inputs-{uuid.uuid4().hex}"
         shared = HighLevelGraph.from_collections(layer, graph)
-        #: The blocks of rows of each input that is not in memory.
+        #: The blocks of samples of each input that is not in memory.
         self.blocks = {name: [Delayed(k, shared, layer=layer) for k in keys[name]] for name in lazy}
         #: The ends of the index of each block of a frame, which may show that its order is fixed.
         self.index_ends = {
@@ -87,7 +91,7 @@ class Pairing:
         }
         self._losses = _worker_losses(client)
 
-    def confirm(self, index_ends: Mapping[str, Sequence[tuple | None]]) -> None:
+    def confirm(self, index_ends: Mapping[str, Sequence[IndexEnds]]) -> None:
         """Raise unless the samples were in the same order, given the computed `index_ends`."""
         persisted = {name: self._persisted_shuffles(value) for name, value in self._inputs.items()}
         # What is persisted keeps its order, so it can be paired with what was never shuffled.
@@ -137,7 +141,7 @@ class Pairing:
         )
 
 
-def joined(blocks: Sequence[Any]) -> np.ndarray:
+def joined(blocks: Sequence[Collection]) -> np.ndarray:
     """Return computed blocks of labels, weights or predictions as one array."""
     # An empty block may have lost its type.
     filled = [block for block in blocks if len(block)] or blocks
@@ -148,7 +152,7 @@ def is_lazy(value: object) -> bool:
     return dask.is_dask_collection(value) or isinstance(value, Future)
 
 
-def _one_graph(inputs: Mapping[str, Any]) -> tuple[dict[Key, Any], dict[str, list[Key]]]:
+def _one_graph(inputs: Mapping[str, Collection]) -> tuple[dict[Key, object], dict[str, list[Key]]]:
     """Return a graph in which what the inputs share runs once, and the keys of their blocks."""
     blocks = {name: _unfused_blocks(value) for name, value in inputs.items()}
     graph = _merged(blocks.values())
@@ -161,7 +165,7 @@ def _one_graph(inputs: Mapping[str, Any]) -> tuple[dict[Key, Any], dict[str, lis
     return graph, {name: [block.key for block in own] for name, own in blocks.items()}
 
 
-def _unfused_blocks(value: Any) -> list[Delayed]:
+def _unfused_blocks(value: Collection) -> list[Delayed]:
     if isinstance(value, da.Array):
         return list(whole_rows(value).to_delayed(optimize_graph=False).ravel())
     if is_frame(value):
@@ -173,8 +177,8 @@ def _itself(value: object) -> object:
     return value
 
 
-def _merged(inputs: Iterable[list[Delayed]]) -> dict[Key, Any]:
-    graph: dict[Key, Any] = {}
+def _merged(inputs: Iterable[list[Delayed]]) -> dict[Key, object]:
+    graph: dict[Key, object] = {}
     for blocks in inputs:
         graph.update(blocks[0].dask)  # the blocks of a collection all carry its whole graph
     return graph
@@ -215,22 +219,21 @@ def _shuffles_on_scheduler(keys: list[Key], dask_scheduler: Scheduler) -> set[st
     )
 
 
-def _are_columns_of_one_frame(first: Any, second: Any) -> bool:
+def _are_columns_of_one_frame(first: Collection, second: Collection) -> bool:
     """If so, a shuffle behind just one of them made a look-up table and moved no rows."""
     if not (is_frame(first) and is_frame(second)):
         return False
     return are_co_aligned(first, second)
 
 
-def _index_ends(block: Any) -> tuple | None:
-    """Return a block's first and last index, () if it is empty, or None unless they ascend."""
-    index = getattr(block, "index", block)
+def _index_ends(block: Collection) -> IndexEnds:
+    index = block.index if hasattr(block, "index") else block
     if not (index.is_monotonic_increasing and index.is_unique):
         return None
     return (index[0], index[-1]) if len(index) else ()
 
 
-def _ascends(index_ends: Sequence[tuple | None]) -> bool:
+def _ascends(index_ends: Sequence[IndexEnds]) -> bool:
     if any(ends is None for ends in index_ends):
         return False
     filled = [ends for ends in index_ends if ends]

@@ -43,7 +43,7 @@ class ClusterRows:
         threads = client.nthreads()
         owner = owners(np.arange(bounds[-1]), len(threads))
         self._order = np.argsort(owner, kind="stable")
-        self._places = self._order.argsort()
+        self._indices = self._order.argsort()
         self._bounds = np.append(0, np.bincount(owner).cumsum())
         homes = sorted(threads)[: len(self._bounds) - 1]
         self.n_threads = sum(threads[home] for home in homes)
@@ -62,7 +62,7 @@ class ClusterRows:
     def ask(self, method: Callable[..., Any], *each: Sequence[Any], alike: tuple = ()) -> list[Any]:
         """Call a method on all shards, with their own entry of `each`, and then with `alike`."""
         began = time.perf_counter()
-        own = [[line[shard] for line in each] for shard in range(len(self._bounds) - 1)]
+        own = [[values[shard] for values in each] for shard in range(len(self._bounds) - 1)]
         answers = self.link.ask([(method, *arguments, *alike) for arguments in own])
         self.traffic.rounds += 1
         self.traffic.bytes += bytes_of([each, answers]) + len(own) * bytes_of(alike)
@@ -70,29 +70,29 @@ class ClusterRows:
         return answers
 
     def select(self, rows: Indices) -> tuple[list[np.ndarray], Indices, Indices]:
-        """Return each shard's mask, where their answers divide, and each row's place in those."""
-        places = self._places[rows]
+        """Return each shard's mask, where their answers divide, and each row's index in those."""
+        indices = self._indices[rows]
         mask = np.zeros(self.shape[0], bool)
-        mask[places] = True
+        mask[indices] = True
         chosen = np.flatnonzero(mask)
         rank = np.empty(len(mask), np.intp)
         rank[chosen] = np.arange(len(chosen))
         masks = [np.packbits(mask[start:stop]) for start, stop in pairwise(self._bounds)]
-        return masks, chosen.searchsorted(self._bounds[1:-1]), rank[places]
+        return masks, chosen.searchsorted(self._bounds[1:-1]), rank[indices]
 
     def in_row_order(self, answers: list[Floats]) -> Floats:
-        return np.concatenate(answers, axis=-1).take(self._places, axis=-1)
+        return np.concatenate(answers, axis=-1).take(self._indices, axis=-1)
 
-    def take(self, rows: Indices) -> Matrix:
+    def __getitem__(self, rows: Indices) -> Matrix:
         """Bring these rows to the driver."""
         masks, _, order = self.select(rows)
         return stacked(self.ask(Shard.rows, masks))[order]
 
-    def stand_in(self, counts: Floats) -> Matrix:
+    def stand_in(self, sample_weight: Floats) -> Matrix:
         """Return two rows with the weighted mean and variance that each column of X has."""
-        first = self.take(np.flatnonzero(counts)[:1])
+        first = self[np.flatnonzero(sample_weight)[:1]]
         origin = np.zeros(self.shape[1]) if sparse.issparse(first) else first[0].astype(float)
-        shares = np.split(counts[self._order] / counts.sum(), self._bounds[1:-1])
+        shares = np.split(sample_weight[self._order] / sample_weight.sum(), self._bounds[1:-1])
         mean, square = np.sum(self.ask(Shard.moments, shares, alike=(origin,)), axis=0)
         if not np.isfinite(square).all():
             raise ValueError("The variance of X overflows float64. Scale the features.")

@@ -12,19 +12,19 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from svmkit._cluster.parcel import Parcel, portable
-from svmkit._gram.base import Gram
-from svmkit._gram.binding import Basis, training_gram
-from svmkit._gram.specs import Kernel
+from svmkit._gram.base import Gram, Sources
+from svmkit._plan.storage import KernelCosts
 from svmkit._sampling import scattered
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Matrix, Reals
 from svmkit._validation import canonical
+from svmkit.kernels import Kernel
 
 # Samples in a run. They are dealt in short runs, so that sorted classes are spread evenly.
 _RUN = 61
 
 
-class Visitors(NamedTuple):
+class Broadcast(NamedTuple):
     """Rows that come to meet a shard's. Both are measured from `centre`, if there is one."""
 
     X: Matrix
@@ -80,7 +80,7 @@ class Shard:
     def __init__(self, X: Matrix) -> None:
         self.X = X
         self.n_threads = get_worker().state.nthreads
-        self._basis: Basis | None = None
+        self._sources: Sources | None = None
 
     def answer(self, method: Callable[..., Any], *arguments: Any) -> Any:
         """Run a method on this worker's threads. Its error is returned, to tell it from a loss."""
@@ -93,58 +93,54 @@ class Shard:
     def rows(self, mask: np.ndarray, workers: Workers) -> Matrix:
         return self.X[_unpacked(mask)]
 
-    def moments(self, counts: Floats, origin: Floats, workers: Workers) -> Floats:
+    def moments(self, sample_weight: Floats, origin: Floats, workers: Workers) -> Floats:
         """Return the weighted sums of each column's distance from `origin`, and of its square."""
         if sparse.issparse(self.X):
             X = self.X.astype(float)
-            return np.stack([counts @ X, counts @ X.power(2)])
+            return np.stack([sample_weight @ X, sample_weight @ X.power(2)])
         total = np.zeros((2, len(origin)))
         step = (1 << 20) // len(origin) + 1
         with np.errstate(over="ignore", invalid="ignore"):
-            for first in range(0, len(counts), step):
+            for first in range(0, len(sample_weight), step):
                 block = self.X[first : first + step] - origin
-                total += counts[first : first + step] @ np.stack([block, block * block])
+                total += sample_weight[first : first + step] @ np.stack([block, block * block])
         return total
 
     def describe(
         self, kernel: Parcel[Kernel], centre: Floats | None, workers: Workers
-    ) -> tuple[Floats, bool, float]:
-        """Return the diagonal and the noise scales, whether float32 will do, and a value's cost."""
+    ) -> tuple[Floats, KernelCosts]:
+        """Return the diagonal and the noise scales, and the kernel's costs."""
         rows = np.arange(self.X.shape[0])
-        gram = training_gram(kernel.open(), shifted(self.X, centre), rows, workers, balanced=False)
-        return (
-            np.stack([gram.diagonal(rows), gram.noise_scale(rows)]),
-            gram.allows_float32,
-            gram.cost,
-        )
+        gram = kernel.open()._gram(shifted(self.X, centre), rows, workers, centred=False)
+        return np.stack([gram.diagonal(rows), gram.noise_scale(rows)]), gram.costs
 
     def as_targets(
         self,
         mask: np.ndarray,
-        visitors: Visitors,
+        broadcast: Broadcast,
         coef: Floats | None,
         float32: bool,
         workers: Workers,
     ) -> Reals:
-        """Return K[own rows, visitors] @ coef, or without `coef` that block."""
-        gram = self._against(visitors, workers).transposed()
-        sources = _all(visitors.X)
+        """Return K[own rows, broadcast] @ coef, or without `coef` that block."""
+        gram = self._against(broadcast, workers).transposed()
+        sources = _all(broadcast.X)
         if coef is None:
             return gram.block(_unpacked(mask), sources, float32).T
         return gram.product(_unpacked(mask), sources, coef, float32)
 
     def as_sources(
-        self, mask: np.ndarray, coef: Floats, visitors: Visitors, float32: bool, workers: Workers
+        self, mask: np.ndarray, coef: Floats, broadcast: Broadcast, float32: bool, workers: Workers
     ) -> Floats:
-        """Return K[visitors, own rows] @ coef."""
-        gram = self._against(visitors, workers)
-        return gram.product(_all(visitors.X), _unpacked(mask), coef, float32)
+        """Return K[broadcast, own rows] @ coef."""
+        gram = self._against(broadcast, workers)
+        return gram.product(_all(broadcast.X), _unpacked(mask), coef, float32)
 
-    def _against(self, visitors: Visitors, workers: Workers) -> Gram:
-        X, kernel, centre = visitors
-        if self._basis is None:
-            self._basis = Basis(kernel.open(), shifted(self.X, centre), self.X.shape[0])
-        return self._basis.against(shifted(X, centre), workers)
+    def _against(self, broadcast: Broadcast, workers: Workers) -> Gram:
+        X, kernel, centre = broadcast
+        if self._sources is None:
+            self._sources = kernel.open()._sources(shifted(self.X, centre))
+        return self._sources.against(shifted(X, centre), workers)
 
 
 def shifted(X: Matrix, centre: Floats | None) -> Matrix:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import sparse
 
-from svmkit._typing import Collection, Indices
+from svmkit._typing import Collection, Indices, Matrix
 
 
 def take(objects: Collection, samples: Indices | slice) -> Collection:
@@ -19,6 +20,10 @@ def take(objects: Collection, samples: Indices | slice) -> Collection:
 def count(objects: Collection) -> int:
     """Return the number of samples in anything that `take` accepts."""
     return objects.shape[0] if hasattr(objects, "shape") else len(objects)
+
+
+def dense(matrix: Matrix) -> np.ndarray:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 def as_collection(X: Collection) -> Collection:

@@ -1,4 +1,4 @@
-"""Rows as the design matrix of a linear model. Dense and sparse differ only in here."""
+"""Samples as the design matrix of a linear model. Dense and sparse differ only in here."""
 
 from libc.math cimport fabs, sqrt
 from libc.string cimport memset
@@ -10,13 +10,14 @@ from svmkit._native.dispatch cimport loops_for
 from svmkit._data.rows cimport RowSet
 
 cdef enum:
-    BATCH = 128
+    BATCH = 128  # samples in a call of dsyrk: enough to amortise its pass over the output
 
 
 cdef class Features:
-    """The rows `members` of `source`, followed by 0, 1 or 2 intercept columns of value `bias`.
+    """The samples `members` of `source`, followed by 0, 1 or 2 intercept columns of value `bias`.
 
-    With two, the rows from `split` on use the second. Methods work on the rows start to stop.
+    With two, the samples from `split` on use the second. Methods work on the samples start to stop.
+    Their `weights` have the shape (n_samples,).
     """
 
     def __init__(
@@ -39,18 +40,18 @@ cdef class Features:
         return self.source.per_row
 
     def take(self, chosen):
-        """Return the rows at these ascending positions."""
+        """Return the samples at these ascending indices."""
         split = chosen.searchsorted(self.split)
         return Features(self.source, self.members[chosen], self.bias, self.n_intercepts, split)
 
     def squared_norms(self):
-        """Return each row's, without its intercept."""
+        """Return each sample's, without its intercept."""
         return self.source.squared_norms[self.members]
 
     def multiply(
         self, const double[:, ::1] w, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop
     ):
-        """out[k, i] = row i . w[k]."""
+        """out[k, i] = x[i] . w[k], for w (n_outputs, width) and out (n_outputs, n_samples)."""
         cdef Py_ssize_t i, k
         with nogil:
             for i in range(start, stop):
@@ -60,7 +61,7 @@ cdef class Features:
     def combine(
         self, const double[:, ::1] coef, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop
     ):
-        """out[k] += coef[k, i] * row i."""
+        """out[k] += coef[k, i] * x[i], for coef (n_outputs, n_samples), out (n_outputs, width)."""
         cdef Py_ssize_t i, k
         with nogil:
             for i in range(start, stop):
@@ -71,7 +72,7 @@ cdef class Features:
     def add_squares(
         self, const double[::1] weights, double[::1] out, Py_ssize_t start, Py_ssize_t stop
     ):
-        """out += weights[i] * (row i)**2, elementwise."""
+        """out += weights[i] * x[i]**2 elementwise, for out (width,)."""
         cdef Py_ssize_t i, p, d = self.rows.n_features
         cdef const Py_ssize_t* bounds
         cdef double[::1] row = np.empty(d if self.rows.dense else 0)
@@ -91,7 +92,7 @@ cdef class Features:
     def add_outer(
         self, const double[::1] weights, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop
     ):
-        """Add weights[i] * (row i)(row i)' to the upper triangle of `out`."""
+        """Add weights[i] * x[i] x[i]' to the upper triangle of `out`, (width, width)."""
         cdef double[:, ::1] batch
         cdef Py_ssize_t i
         if self.source.is_sparse and 5 * self.source.per_row < self.width:
@@ -110,15 +111,15 @@ cdef void add_sparse_outer(Features x, Py_ssize_t i, double weight, double* out)
     cdef const Rows* rows = x.rows
     cdef Py_ssize_t p, q, stop = rows.indptr[x.index[i] + 1]
     cdef Py_ssize_t intercept = rows.n_features + (i >= x.split)
-    cdef double* line
+    cdef double* out_row
     cdef double scale
     for p in range(rows.indptr[x.index[i]], stop):
-        line = out + rows.indices[p] * x.width
+        out_row = out + rows.indices[p] * x.width
         scale = weight * rows.data[p]
         for q in range(p, stop):
-            line[rows.indices[q]] += scale * rows.data[q]
+            out_row[rows.indices[q]] += scale * rows.data[q]
         if x.n_intercepts:
-            line[intercept] += scale * x.bias
+            out_row[intercept] += scale * x.bias
     if x.n_intercepts:
         out[intercept * x.width + intercept] += weight * x.bias * x.bias
 
@@ -127,7 +128,7 @@ cdef void add_outer_by_blas(
     Features x, const double* weights, double sign, Py_ssize_t start, Py_ssize_t stop,
     double* batch, double* out,
 ) noexcept nogil:
-    """Add the rows whose weight has this sign."""
+    """Add the samples whose weight has this sign."""
     cdef int count = 0, width = x.width
     cdef double one = 1
     cdef Py_ssize_t i

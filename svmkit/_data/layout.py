@@ -1,4 +1,4 @@
-"""How feature rows are held: dense or sparse, and about which centre."""
+"""How samples are held: dense or sparse, and about which centre."""
 
 from __future__ import annotations
 
@@ -9,13 +9,16 @@ from svmkit._data.rows import RowSet, compress
 from svmkit._sampling import scattered
 from svmkit._typing import Floats, Indices, Matrix
 
+# Entries, up to which a dense copy of any sparse matrix takes only a megabyte.
 _SMALL_ENTRIES = 1 << 17
-_SAMPLE_ROWS = 63
-# Dense rows that are mostly one value per column (one-hot codes, counts) multiply faster sparse.
+# Samples from which the layout is chosen. A rough median will do, and an odd count has a middle.
+_SUBSAMPLE_SIZE = 63
+# Dense data that is mostly one value per column (one-hot codes, counts) multiplies faster sparse:
+# below this share of other values, and from enough samples and features to repay the conversion.
 _SPARSE_BELOW = 0.3
-_SPARSE_FROM_ROWS = 1000
+_SPARSE_FROM_SAMPLES = 1000
 _SPARSE_FROM_FEATURES = 24
-# Past this, a table with a place for every feature no longer stays in cache.
+# Features, past which a table with an entry for each no longer stays in cache.
 MANY_FEATURES = 1 << 18
 
 
@@ -26,34 +29,37 @@ def densified_if_cheap(X: Matrix) -> Matrix:
     return X
 
 
-def variance(X: Matrix, rows: Indices, weights: Floats) -> float:
-    """Return the variance of all entries of X[rows], each row counted `weights` times."""
-    share = weights / (weights.sum() * X.shape[1])
+def variance(X: Matrix, samples: Indices, sample_weight: Floats) -> float:
+    """Return the variance of all entries of X[samples]. `sample_weight` is (len(samples),)."""
+    share = sample_weight / (sample_weight.sum() * X.shape[1])
     if sparse.issparse(X):
-        mean = share @ np.ravel(X.astype(np.float64, copy=False).sum(axis=1))[rows]
+        mean = share @ np.ravel(X.astype(np.float64, copy=False).sum(axis=1))[samples]
         squares = sparse.csr_array((np.square(X.data, dtype=float), X.indices, X.indptr), X.shape)
-        return float(share @ squares.sum(axis=1)[rows] - mean * mean)
-    first = float(X[rows[0], 0])
-    mean = share @ np.einsum("ij->i", X, dtype=np.float64)[rows]
-    spread = float(share @ RowSet.dense(X, np.full(X.shape[1], mean)).squared_norms[rows])
+        return float(share @ squares.sum(axis=1)[samples] - mean * mean)
+    first = float(X[samples[0], 0])
+    mean = share @ np.einsum("ij->i", X, dtype=np.float64)[samples]
+    spread = float(share @ RowSet.dense(X, np.full(X.shape[1], mean)).squared_norms[samples])
     # The mean of equal entries can be off by rounding, which is no variance.
-    return 0.0 if spread**0.5 <= 1e-12 * abs(first) and X[rows].min() == X[rows].max() else spread
+    if spread**0.5 <= 1e-12 * abs(first) and X[samples].min() == X[samples].max():
+        return 0.0
+    return spread
 
 
 class Layout:
-    """Chosen from X[rows], and then applied to them and to any rows that they are paired with.
+    """Chosen from X[samples], and then applied to them and to any that they are paired with.
 
-    With `centred`, rows are measured from a column-wise median. That leaves distances as they
+    With `centred`, samples are measured from a column-wise median. That leaves distances as they
     are, keeps a large offset from swamping them, and is zero in a sparse column.
     """
 
-    def __init__(self, X: Matrix, rows: Indices, centred: bool, power: int = 2) -> None:
+    def __init__(self, X: Matrix, samples: Indices, centred: bool, power: int = 2) -> None:
         self._power = power  # of the norm that the kernel uses
-        self.n_features = self._given_features = X.shape[1]
+        self.n_features = X.shape[1]
+        self._given_features = X.shape[1]
         self.centre: Floats | None = None
         self.columns: Indices | None = None
-        sample = sample_rows(X, rows)
-        count = sample.shape[0]
+        subsample = sample_rows(X, samples)
+        count = subsample.shape[0]
         self.from_sparse = sparse.issparse(X)
         if self.from_sparse:
             self.is_sparse = True
@@ -61,31 +67,31 @@ class Layout:
             if self.n_features > MANY_FEATURES:
                 self.columns = np.unique(X.indices)
                 self.n_features = len(self.columns) + 1
-                sample = self._renumbered(sample)
+                subsample = self._renumbered(subsample)
             if centred:
-                frequent = np.flatnonzero(np.bincount(sample.indices) > 0.9 * count)
+                frequent = np.flatnonzero(np.bincount(subsample.indices) > 0.9 * count)
                 if len(frequent):
-                    self._centre_where_it_pays(frequent, sample[:, frequent].toarray())
+                    self._centre_where_it_pays(frequent, subsample[:, frequent].toarray())
             return
-        self.centre = column_medians(sample) if centred else np.zeros(self.n_features)
+        self.centre = column_medians(subsample) if centred else np.zeros(self.n_features)
         self.is_sparse = False
         self.per_row = self.n_features
-        if len(rows) >= _SPARSE_FROM_ROWS and self.n_features >= _SPARSE_FROM_FEATURES:
-            per_row = np.count_nonzero(sample != self.centre) / count
+        if len(samples) >= _SPARSE_FROM_SAMPLES and self.n_features >= _SPARSE_FROM_FEATURES:
+            per_row = np.count_nonzero(subsample != self.centre) / count
             if per_row < _SPARSE_BELOW * self.n_features:
                 self.is_sparse = True
                 self.per_row = per_row
 
-    def _centre_where_it_pays(self, columns: Indices, sample: Floats) -> None:
+    def _centre_where_it_pays(self, columns: Indices, subsample: Floats) -> None:
         """That is where it empties most of a sparse column, or removes an offset."""
-        medians = column_medians(sample)
-        pays = np.abs(medians) > 8 * column_medians(np.abs(sample - medians))
+        medians = column_medians(subsample)
+        pays = np.abs(medians) > 8 * column_medians(np.abs(subsample - medians))
         if pays.any():
             self.centre = np.zeros(self.n_features)
             self.centre[columns[pays]] = medians[pays]
 
     def widened(self, weights: Matrix) -> Matrix:
-        """Return rows of this layout with a place for each of the caller's features."""
+        """Return weights, (n, n_features), with a column for each of the caller's features."""
         if self.columns is None:
             return weights
         weights = sparse.csr_array(weights)[:, :-1]
@@ -93,11 +99,11 @@ class Layout:
         return sparse.csr_array(parts, (weights.shape[0], self._given_features))
 
     def narrowed(self, X: Matrix) -> Matrix:
-        """Return rows that have no other features than this layout's in its columns."""
+        """Return samples that have no other features than this layout's in its columns."""
         return X if self.columns is None else self._renumbered(X)
 
     def hold(self, X: Matrix) -> RowSet:
-        """Return the rows of X in this layout."""
+        """Return X, of shape (n_samples, the caller's features), in this layout."""
         if self.from_sparse or (self.is_sparse and sparse.issparse(X)):
             return self._hold_sparse(X if sparse.issparse(X) else sparse.csr_array(X))
         matrix = np.ascontiguousarray(X.toarray() if sparse.issparse(X) else X)
@@ -127,23 +133,23 @@ class Layout:
 
 def only_columns(X: Matrix, columns: Indices) -> Matrix:
     """Return X[:, columns] for CSR and ascending columns, in memory that ignores X's width."""
-    place = columns.searchsorted(X.indices)
-    is_kept = np.append(columns, [-1])[place] == X.indices
+    index = columns.searchsorted(X.indices)
+    is_kept = np.append(columns, [-1])[index] == X.indices
     indptr = np.append(0, is_kept.cumsum())[X.indptr]
-    return sparse.csr_array((X.data[is_kept], place[is_kept], indptr), (X.shape[0], len(columns)))
+    return sparse.csr_array((X.data[is_kept], index[is_kept], indptr), (X.shape[0], len(columns)))
 
 
-def sample_rows(X: Matrix, rows: Indices) -> Matrix:
-    count = min(_SAMPLE_ROWS, max(3, len(rows) // 16))
-    return X[rows[scattered(len(rows), count)]]
+def sample_rows(X: Matrix, samples: Indices) -> Matrix:
+    count = min(_SUBSAMPLE_SIZE, max(3, len(samples) // 16))
+    return X[samples[scattered(len(samples), count)]]
 
 
-def column_medians(sample: Matrix) -> Floats:
-    """One of the values themselves, so that subtracting it leaves exact zeros."""
-    if len(sample) == 3:  # sorting thousands of short columns would be most of a small fit
-        a, b, c = sample.astype(np.float64)
+def column_medians(subsample: Matrix) -> Floats:
+    """Return (n_features,) of the values themselves, so that subtracting leaves exact zeros."""
+    if len(subsample) == 3:  # sorting thousands of short columns would be most of a small fit
+        a, b, c = subsample.astype(np.float64)
         return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
-    return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+    return np.sort(subsample, axis=0)[len(subsample) // 2].astype(np.float64)
 
 
 def check_width(n_features: int) -> None:

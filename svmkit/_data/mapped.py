@@ -5,36 +5,35 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from svmkit._data.collection import take
 from svmkit._data.features import Features
 from svmkit._data.rows import RowSet
-from svmkit._typing import Floats, Indices, Reals
+from svmkit._typing import Collection, Floats, Indices, Reals
 
 
 @dataclass
 class FeatureMap:
     """features(x) = whitening @ values(x), where `whitening` may be a plain number."""
 
-    #: The kernel values of some samples, with a line for each vector of a basis.
-    values: Callable[[Any], Reals]
-    whitening: Floats | float
+    #: The kernel values of some samples, as (n_basis, n_samples).
+    values: Callable[[Collection], Reals]
+    whitening: Floats | float  # (n_features, n_basis)
     n_features: int
-    cost: float  # of a row's values, in cycles
-    typical_norm: float  # of a row's features, squared
-    block_rows: int
+    cost: float  # of a sample's values, in cycles
+    typical_norm: float  # of a sample's features, squared
+    block_rows: int  # samples whose values are computed at a time
 
     def whitened(self, values: Reals) -> Reals:
-        """Return the features, with a line for each sample."""
+        """Return values, (n_basis, n_samples), as features, (n_samples, n_features)."""
         if not isinstance(self.whitening, np.ndarray):
             return np.multiply(values.T, self.whitening, order="C")
         return values.T @ (self._float32 if values.itemsize == 4 else self.whitening).T
 
     def coefficients(self, w: Floats) -> Floats:
-        """Return each line of weights on the features as coefficients on the basis."""
+        """Return weights, (n_outputs, n_features), as coefficients, (n_outputs, n_basis)."""
         return np.dot(w, self.whitening)
 
     @cached_property
@@ -47,11 +46,11 @@ class MappedFeatures:
     """`Features` for the samples `members` of X, which are never all in memory.
 
     Products pass through the kernel values and whiten only the weights. Squares are formed from
-    whitened rows, since whitening their sum would magnify its rounding twice.
+    whitened samples, since whitening their sum would magnify its rounding twice.
     """
 
     map: FeatureMap
-    X: Any
+    X: Collection
     members: Indices
     bias: float
 
@@ -67,10 +66,10 @@ class MappedFeatures:
         """An estimate, which is all that the solvers need."""
         return np.full(self.n_samples, self.map.typical_norm)
 
-    def blocks(self, rows: Indices) -> Iterator[tuple[Indices, Reals]]:
-        """Yield parts of these positions, with their kernel values."""
-        for first in range(0, len(rows), self.map.block_rows):
-            part = rows[first : first + self.map.block_rows]
+    def blocks(self, samples: Indices) -> Iterator[tuple[Indices, Reals]]:
+        """Yield parts of these indices, with their kernel values, (n_basis, len(part))."""
+        for first in range(0, len(samples), self.map.block_rows):
+            part = samples[first : first + self.map.block_rows]
             yield part, self.map.values(take(self.X, self.members[part]))
 
     def multiply(self, w: Floats, out: Floats, start: int, stop: int) -> None:
@@ -82,12 +81,12 @@ class MappedFeatures:
 
     def combine(self, coef: Floats, out: Floats, start: int, stop: int) -> None:
         d = self.map.n_features
-        rows = start + np.flatnonzero(coef[:, start:stop].any(axis=0))
-        if len(rows):
-            blocks = (v @ coef[:, part].T.astype(v.dtype) for part, v in self.blocks(rows))
+        samples = start + np.flatnonzero(coef[:, start:stop].any(axis=0))
+        if len(samples):
+            blocks = (v @ coef[:, part].T.astype(v.dtype) for part, v in self.blocks(samples))
             total = sum(block.astype(np.float64) for block in blocks)
             out[:, :d] += np.dot(self.map.whitening, total).T
-            out[:, d:] += self.bias * coef[:, rows].sum(axis=1, keepdims=True)
+            out[:, d:] += self.bias * coef[:, samples].sum(axis=1, keepdims=True)
 
     def add_squares(self, weights: Floats, out: Floats, start: int, stop: int) -> None:
         for part, features in self._held(start, stop):
@@ -99,5 +98,5 @@ class MappedFeatures:
 
     def _held(self, start: int, stop: int) -> Iterator[tuple[Indices, Features]]:
         for part, values in self.blocks(np.arange(start, stop)):
-            rows = RowSet.dense(self.map.whitened(values), np.zeros(self.map.n_features))
-            yield part, Features(rows, np.arange(len(part)), self.bias, int(self.bias != 0), 0)
+            source = RowSet.dense(self.map.whitened(values), np.zeros(self.map.n_features))
+            yield part, Features(source, np.arange(len(part)), self.bias, int(self.bias != 0), 0)

@@ -1,4 +1,4 @@
-from svmkit._native.table cimport Rows
+from svmkit._native.table cimport Difference, Rows
 
 
 cdef class RowSet:
@@ -11,5 +11,5 @@ cdef class RowSet:
 
 
 cdef double distance(
-    const Rows* a, Py_ssize_t i, const Rows* b, Py_ssize_t j, bint squared
+    const Rows* a, Py_ssize_t i, const Rows* b, Py_ssize_t j, Difference difference
 ) noexcept nogil

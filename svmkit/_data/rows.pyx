@@ -6,11 +6,10 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from svmkit._native.table cimport Loops, Rows
+from svmkit._native.dispatch cimport loops_for
+from svmkit._native.table cimport Difference, Loops, Rows
 
-from svmkit._native import LOOPS_ADDRESS
-
-cdef const Loops* DOUBLE_LOOPS = <const Loops*><size_t>LOOPS_ADDRESS + 1
+cdef const Loops* DOUBLE_LOOPS = loops_for(False)
 
 
 cdef class RowSet:
@@ -140,28 +139,26 @@ cdef inline double entry(const Rows* rows, Py_ssize_t position) noexcept nogil:
 
 
 cdef double distance(
-    const Rows* a, Py_ssize_t i, const Rows* b, Py_ssize_t j, bint squared
+    const Rows* a, Py_ssize_t i, const Rows* b, Py_ssize_t j, Difference difference
 ) noexcept nogil:
-    """Sum the differences' squares or sizes: slow, but free of cancellation."""
-    cdef double total = 0, difference
+    """Sum the features' differences: slow, but free of cancellation."""
+    cdef double total = 0
     cdef Py_ssize_t f, p, q
     if a.dense:
         for f in range(a.n_features):
-            difference = entry(a, i * a.n_features + f) - entry(b, j * a.n_features + f)
-            total += difference * difference if squared else fabs(difference)
+            total += difference(entry(a, i * a.n_features + f), entry(b, j * a.n_features + f))
         return total
     p = a.indptr[i]
     q = b.indptr[j]
     while p < a.indptr[i + 1] or q < b.indptr[j + 1]:
         if q == b.indptr[j + 1] or (p < a.indptr[i + 1] and a.indices[p] < b.indices[q]):
-            difference = a.data[p]
+            total += difference(a.data[p], 0)
             p += 1
         elif p == a.indptr[i + 1] or b.indices[q] < a.indices[p]:
-            difference = b.data[q]
+            total += difference(0, b.data[q])
             q += 1
         else:
-            difference = a.data[p] - b.data[q]
+            total += difference(a.data[p], b.data[q])
             p += 1
             q += 1
-        total += difference * difference if squared else fabs(difference)
     return total

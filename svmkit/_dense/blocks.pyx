@@ -22,7 +22,7 @@ cdef int column_stride(double[:, :] block, Py_ssize_t rows, Py_ssize_t columns) 
 
 
 def factorise(double[:, :] square):
-    """Replace the lower triangle with its Cholesky factor. Return whether there is one."""
+    """Replace the lower triangle, (n, n), with its Cholesky factor. Return whether it has one."""
     cdef int n = square.shape[0], info
     cdef int stride = column_stride(square, n, n)
     with nogil:
@@ -31,7 +31,7 @@ def factorise(double[:, :] square):
 
 
 def divide(double[:, :] block, double[:, :] lower):
-    """block = block @ inverse(lower).T, for a lower triangle."""
+    """block = block @ inverse(lower).T, for a block (m, n) and a lower triangle (n, n)."""
     cdef int m = block.shape[0], n = block.shape[1]
     cdef int block_stride = column_stride(block, m, n)
     cdef int lower_stride = column_stride(lower, n, n)
@@ -44,7 +44,7 @@ def divide(double[:, :] block, double[:, :] lower):
 
 
 def subtract_product(double[:, :] block, double[:, :] left, double[:, :] right):
-    """block -= left @ right.T"""
+    """block -= left @ right.T, for the shapes (m, n), (m, k) and (n, k)."""
     cdef int m = block.shape[0], n = block.shape[1], k = left.shape[1]
     cdef int block_stride = column_stride(block, m, n)
     cdef int left_stride = column_stride(left, m, k)
@@ -58,7 +58,7 @@ def subtract_product(double[:, :] block, double[:, :] left, double[:, :] right):
 
 
 def subtract_square(double[:, :] square, double[:, :] left):
-    """square -= left @ left.T, in the lower triangle only."""
+    """square -= left @ left.T in the lower triangle only, for the shapes (n, n) and (n, k)."""
     cdef int n = square.shape[0], k = left.shape[1]
     cdef int square_stride = column_stride(square, n, n)
     cdef int left_stride = column_stride(left, n, k)
@@ -73,7 +73,8 @@ def subtract_square(double[:, :] square, double[:, :] left):
 def reduce_panel(double[:, :] square, double[::1] off_diagonal, double[::1] tau):
     """Make the first len(tau) columns of a lower triangle tridiagonal, as LAPACK's dlatrd does.
 
-    They then hold the reflectors V. Return W: the rest still has to lose V W' + W V'.
+    They then hold the reflectors V. Return W, (n, len(tau)): the rest of the (n, n) square still
+    has to lose V W' + W V'.
     """
     cdef int n = square.shape[0], width = tau.shape[0]
     cdef int stride = column_stride(square, n, n)
@@ -87,7 +88,7 @@ def reduce_panel(double[:, :] square, double[::1] off_diagonal, double[::1] tau)
 
 
 def tridiagonal_eigenvectors(double[::1] diagonal, double[::1] off_diagonal):
-    """Replace `diagonal` with the eigenvalues, and return the eigenvectors as columns."""
+    """Replace `diagonal`, (n,), with the eigenvalues, and return the eigenvectors as columns."""
     cdef Py_ssize_t size = diagonal.shape[0]
     if size < 2 or off_diagonal.shape[0] != size - 1 or size * (size + 4) >= INT_MAX:
         raise ValueError("LAPACK cannot take a tridiagonal matrix of this size.")
@@ -107,7 +108,7 @@ def tridiagonal_eigenvectors(double[::1] diagonal, double[::1] off_diagonal):
 
 
 def reflect(double[:, :] block, double[:, :] reflectors, double[::1] tau):
-    """block = Q @ block, for the Q of these Householder reflectors.
+    """block = Q @ block, for a block (m, n) and the Q of Householder reflectors (m, len(tau)).
 
     LAPACK may write to `reflectors` meanwhile, so threads must not share them.
     """

@@ -16,7 +16,7 @@ from svmkit._typing import Floats
 
 
 def factorise(matrix: Floats, workers: Workers) -> bool:
-    """Replace the lower triangle with L. Return whether the matrix is positive definite."""
+    """Replace the lower triangle of an (n, n) matrix with L, and return whether L exists."""
     return all(
         _eliminate_panel(matrix[first:, first:], workers) for first in range(0, len(matrix), EDGE)
     )
@@ -43,7 +43,7 @@ def _eliminate_panel(matrix: Floats, workers: Workers) -> bool:
 
 
 def solve(factor: Floats, targets: Floats, workers: Workers) -> Floats:
-    """Return inverse(A) @ targets."""
+    """Return inverse(A) @ targets, given L, (n, n), and targets, (n, n_targets)."""
     solution = targets.copy()
     bands = spans(0, len(factor), EDGE)
     for band in bands:
@@ -64,7 +64,7 @@ def solve(factor: Floats, targets: Floats, workers: Workers) -> Floats:
 
 
 def inverse_diagonal(factor: Floats, workers: Workers) -> Floats:
-    """Return the diagonal of inverse(A): the squared norms of the rows of inverse(L)'.
+    """Return the diagonal of inverse(A) given L, (n, n): the squared row norms of inverse(L)'.
 
     Each band of those rows is a forward substitution of its own, in the unused upper triangle.
     """

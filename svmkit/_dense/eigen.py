@@ -27,7 +27,7 @@ LARGEST_IN_ONE_CALL = 1000
 _NARROWEST_PANEL = 4
 _WIDEST_PANEL = 32
 _VALUES_PER_PANEL = 1 << 29  # read in about a third of a second
-_REFLECTORS_PER_CALL = 256  # a tenth of a second on 40,000 rows
+_REFLECTORS_PER_CALL = 256  # between two looks at Ctrl-C: a tenth of a second on 40,000 rows
 
 
 def check_size(n: int, job: str, remedy: str) -> None:
@@ -42,7 +42,7 @@ def check_size(n: int, job: str, remedy: str) -> None:
 def eigh(
     matrix: Floats, workers: Workers, check: Callable[[], None] = lambda: None
 ) -> tuple[Floats, Floats]:
-    """Return the ascending eigenvalues, and the eigenvectors as columns.
+    """Return the ascending eigenvalues of an (n, n) matrix, and the eigenvectors as columns.
 
     The lower triangle is read, and a column-major matrix is overwritten. `check` is called
     between the parts of a large matrix, and may raise.

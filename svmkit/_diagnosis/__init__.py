@@ -1,1 +1,1 @@
-"""What a fitted model did with its training rows, and what looks wrong."""
+"""What a fitted model did with its training samples, and what looks wrong."""

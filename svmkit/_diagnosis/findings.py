@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
+from svmkit._public import public
 from svmkit._typing import Floats, Matrix
 
 
+@public()
 class Finding(NamedTuple):
     """Something that looks wrong with a model.
 
@@ -30,7 +33,7 @@ class Finding(NamedTuple):
     remedy: str
 
 
-def about_features(X: Matrix, names: Any) -> Iterator[Finding]:
+def about_features(X: Matrix, names: np.ndarray | None) -> Iterator[Finding]:
     """`X` is a sample of what the SVM itself was given."""
 
     def named(column: int) -> str:
@@ -67,7 +70,7 @@ def about_features(X: Matrix, names: Any) -> Iterator[Finding]:
         )
 
 
-def about_kernel(block: Floats, name: Any) -> Iterator[Finding]:
+def about_kernel(block: Floats, name: str) -> Iterator[Finding]:
     """`block` is the kernel matrix of a sample."""
     values = np.linalg.eigvalsh((block + block.T) / 2)
     if values[0] < -1e-6 * np.abs(values).max():
@@ -87,7 +90,7 @@ def about_kernel(block: Floats, name: Any) -> Iterator[Finding]:
 
 
 def about_neighbours(similarity: Floats) -> Iterator[Finding]:
-    """`similarity` holds, for a sample, the RBF kernel's sum over all the other rows."""
+    """`similarity` holds, for a sample, the RBF kernel's sum over all the other samples."""
     if np.median(similarity) < 0.05:
         yield Finding(
             "gamma_large",
@@ -97,7 +100,7 @@ def about_neighbours(similarity: Floats) -> Iterator[Finding]:
         )
 
 
-def about_support(share: float, model: Any) -> Iterator[Finding]:
+def about_support(share: float, model: BaseEstimator) -> Iterator[Finding]:
     if share > 0.9 and getattr(model, "nu", 0) < 0.8:
         remedy = "Raise C if the training error is high, and lower gamma if it is nearly zero."
         if hasattr(model, "epsilon"):
@@ -123,7 +126,7 @@ def about_classes(y: np.ndarray, predicted: np.ndarray) -> Iterator[Finding]:
         )
 
 
-def about_convergence(model: Any) -> Iterator[Finding]:
+def about_convergence(model: BaseEstimator) -> Iterator[Finding]:
     if getattr(model, "fit_status_", 0):
         yield Finding(
             "unconverged",

@@ -1,26 +1,31 @@
-"""Each machine's margin, slacks and objectives, recomputed from its predictions."""
+"""Each model's margin, slacks and objectives, recomputed from its predictions."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
 
-from svmkit._data.collection import take
+from svmkit._data.collection import dense, take
 from svmkit._diagnosis.subject import margins
-from svmkit._estimators.classifiers import NuSVC
-from svmkit._estimators.kernel_base import KernelEstimator
-from svmkit._estimators.single_machine import NuSVR, OneClassSVM
-from svmkit._model.schemes import pair_index
-from svmkit._typing import Floats, Indices
+from svmkit._estimators.access import fitted_model
+from svmkit._estimators.base import Estimator
+from svmkit._estimators.linear import PENALTIES
+from svmkit._estimators.one_class import OneClassSVM
+from svmkit._estimators.svc import NuSVC
+from svmkit._estimators.svm_base import SupportVectorEstimator
+from svmkit._estimators.svr import NuSVR
+from svmkit._model import packed
+from svmkit._model.expansion import KernelExpansion
+from svmkit._typing import Collection, Floats, Indices
 
 
 class Part(NamedTuple):
-    """One machine, on the rows that it was fitted to."""
+    """One model, on the samples that it was fitted to."""
 
-    rows: Indices
+    samples: Indices
     y: Floats  # targets, or +1 and -1
     weights: Floats
     fitted: Floats
@@ -36,45 +41,57 @@ class Measures(NamedTuple):
     total_slack: float
 
 
-def parts(model: Any, X: Any, y: Any, counts: Floats, with_coef: bool = True) -> Iterator[Part]:
-    """Yield the machines. Their coefficients mean something only on the training rows."""
+def parts(
+    model: Estimator, X: Collection, y: Collection, sample_weights: Floats, with_coef: bool = True
+) -> Iterator[Part]:
+    """Yield the models. Their coefficients mean something only on the training samples."""
     coef = None
-    if isinstance(model, KernelEstimator):
-        packed = model._expansion().coef
-        coef = np.zeros((len(packed), len(counts)))
+    is_packed = False
+    if isinstance(function := fitted_model(model).function, KernelExpansion):
+        is_packed = function.class_bounds is not None
+        coef = np.zeros((len(function.coef), len(sample_weights)))
         if with_coef:
-            coef[:, model.support_] = packed
-    rows = np.arange(len(counts))
+            coef[:, model.support_] = function.coef
+    samples = np.arange(len(sample_weights))
     if not is_classifier(model):
-        target = np.ones(len(rows)) if isinstance(model, OneClassSVM) else y
-        yield Part(rows, target, counts, margins(model, X)[:, 0], None if coef is None else coef[0])
+        target = np.ones(len(samples)) if isinstance(model, OneClassSVM) else y
+        yield Part(
+            samples,
+            target,
+            sample_weights,
+            margins(model, X)[:, 0],
+            None if coef is None else coef[0],
+        )
         return
     k = len(model.classes_)
     codes = model.classes_.searchsorted(y)
-    weights = counts * model.class_weight_[codes]
-    if coef is None or model._class_bounds() is None:
-        for line, fitted in enumerate(margins(model, X).T):
-            own = codes == (1 if k == 2 else line)
-            shares = np.where(own, weights, counts) if coef is None and k > 2 else weights
-            yield Part(rows, 2.0 * own - 1, shares, fitted, None if coef is None else coef[line])
+    weights = sample_weights * model.class_weight_[codes]
+    if coef is None or not is_packed:
+        for index, fitted in enumerate(margins(model, X).T):
+            own = codes == (1 if k == 2 else index)
+            shares = np.where(own, weights, sample_weights) if coef is None and k > 2 else weights
+            yield Part(
+                samples, 2.0 * own - 1, shares, fitted, None if coef is None else coef[index]
+            )
         return
-    # A row meets only the k - 1 machines of its own class, laid out as its coefficients are.
-    members = [rows[codes == c] for c in range(k)]
+    # A sample meets only the k - 1 models of its own class, laid out as its coefficients are.
+    members = [samples[codes == c] for c in range(k)]
     fitted = np.zeros_like(coef)
     for c, own in enumerate(members):
-        others = np.delete(np.arange(k), c)
-        machines = pair_index(np.minimum(c, others), np.maximum(c, others), k)
+        models = packed.pair_index(c, packed.opponents(np.array([c]), k)[:, 0], k)
         if len(own):
-            fitted[:, own] = margins(model, take(X, own), machines).T
-    for i, j in zip(*np.triu_indices(k, 1), strict=True):
+            fitted[:, own] = margins(model, take(X, own), models).T
+    for i, j in zip(*packed.pairs(k), strict=True):
         sizes = (len(members[i]), len(members[j]))
         both = np.concatenate([members[i], members[j]])
-        place = np.repeat((j - 1, i), sizes), both
-        yield Part(both, np.repeat((1.0, -1.0), sizes), weights[both], fitted[place], coef[place])
+        entries = np.repeat((packed.row_against(i, j), packed.row_against(j, i)), sizes), both
+        yield Part(
+            both, np.repeat((1.0, -1.0), sizes), weights[both], fitted[entries], coef[entries]
+        )
 
 
-def measure(model: Any, index: int, part: Part) -> tuple[Floats, Measures]:
-    """Return how far each row is into the margin (negative if clear of it), and the totals."""
+def measure(model: Estimator, index: int, part: Part) -> tuple[Floats, Measures]:
+    """Return how far each sample is into the margin (negative if clear of it), and the totals."""
     _, y, weights, fitted, coef = part
     if coef is None:
         return _measure_linear(model, index, part)
@@ -111,21 +128,20 @@ def measure(model: Any, index: int, part: Part) -> tuple[Floats, Measures]:
     return depth, Measures(norm, is_free.sum(), at_bound.sum(), primal, gain - norm / 2, slack)
 
 
-def _measure_linear(model: Any, index: int, part: Part) -> tuple[Floats, Measures]:
+def _measure_linear(model: Estimator, index: int, part: Part) -> tuple[Floats, Measures]:
     _, y, weights, fitted, _ = part
-    coef = model._dense_coef()
-    w = coef[index]
-    intercept = np.broadcast_to(model.intercept_, len(coef))[index]
+    function = fitted_model(model).function
+    w = np.ravel(dense(function.coef[[index]]))
+    intercept = function.intercept[index]
     depth = 1 - y * fitted if is_classifier(model) else np.abs(y - fitted) - model.epsilon
     slack = np.maximum(depth, 0)
     band = on_margin_band(model, y)
     penalised = np.append(w, intercept / getattr(model, "intercept_scaling", np.inf))
-    ratio = {"l2": 0, "l1": 1}.get(getattr(model, "penalty", "l2"), getattr(model, "l1_ratio", 0))
-    primal = ratio * np.abs(penalised).sum() + (1 - ratio) * (penalised @ penalised) / 2
+    primal = PENALTIES[getattr(model, "penalty", "l2")](model).value(penalised[None])
     primal += model.C * weights @ slack ** (1 + getattr(model, "loss", "").startswith("squared"))
     dual = np.nan
     if getattr(model, "multi_class", "ovr") != "ovr":
-        primal = np.nan  # the joint objective is not a sum over machines
+        primal = np.nan  # the joint objective is not a sum over models
     elif hasattr(model, "dual_gap_"):
         dual = primal - model.dual_gap_.max()
     used = weights > 0
@@ -134,9 +150,9 @@ def _measure_linear(model: Any, index: int, part: Part) -> tuple[Floats, Measure
     return depth, Measures(float(w @ w), free, bounded, primal, dual, float(weights @ slack))
 
 
-def on_margin_band(model: Any, y: Floats) -> float:
-    """Return how near the margin a row has to be to count as on it."""
-    tol = max(getattr(model, "tol", 0), 1e-6) if isinstance(model, KernelEstimator) else 1e-3
+def on_margin_band(model: Estimator, y: Floats) -> float:
+    """Return how near the margin a sample has to be to count as on it."""
+    tol = max(getattr(model, "tol", 0), 1e-6) if isinstance(model, SupportVectorEstimator) else 1e-3
     if isinstance(model, OneClassSVM):
         return tol * min(1, abs(model.intercept_[0]))
     return tol * min(1, float(np.ptp(y)) or 1)

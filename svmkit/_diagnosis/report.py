@@ -6,30 +6,32 @@ import html
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from svmkit import _validation as rules
 from svmkit._data.collection import count
 from svmkit._diagnosis import findings, geometry
 from svmkit._diagnosis.findings import Finding
-from svmkit._diagnosis.subject import fitted_on, kernel_block, spaced, unwrapped
-from svmkit._estimators.kernel_base import KernelEstimator
-from svmkit._gram.binding import Basis
+from svmkit._diagnosis.subject import fitted_kernel, fitted_on, kernel_block, spaced, unwrapped
+from svmkit._estimators.access import fitted_model
+from svmkit._estimators.base import Estimator
+from svmkit._estimators.svm_base import SupportVectorEstimator
+from svmkit._public import public
 from svmkit._threads import Workers
-from svmkit._typing import Floats, Indices
+from svmkit._typing import Collection, Floats, Indices, Vector
 
 _ROLES = np.array(["outside", "on", "inside", "misclassified"])
 _KERNEL_SAMPLE = 500
 _FEATURE_SAMPLE = 5000
 
 
+@public()
 @dataclass(frozen=True, repr=False, eq=False)
 class Diagnosis:
-    """What a model did with its training rows. Print it.
+    """What a model did with its training samples. Print it.
 
     Attributes
     ----------
@@ -38,20 +40,21 @@ class Diagnosis:
     findings : list of Finding
         What looks wrong; empty for a healthy model.
     slack : ndarray of shape (n_samples,)
-        How far each row is past the margin, or out of the tube, in the machine where it is worst.
+        How far each sample is past the margin, or out of the tube, in the binary model where it is
+        worst.
     role : ndarray of shape (n_samples,)
         "outside" the margin (clear of it, at no cost), "on" it, "inside" it, or "misclassified".
-        A regressor's rows beyond the tube, and a one-class model's outliers, are "inside".
-    margin_width : ndarray of shape (n_machines,)
+        A regressor's samples beyond the tube, and a one-class model's outliers, are "inside".
+    margin_width : ndarray of shape (n_models,)
         ``2 / |w|``, in the kernel's feature space.
-    n_free, n_bounded : ndarray of shape (n_machines,)
-        The support vectors below and at their upper bound. For a linear estimator, the rows on and
-        inside the margin.
-    primal_objective, dual_objective : ndarray of shape (n_machines,)
+    n_free, n_bounded : ndarray of shape (n_models,)
+        The support vectors below and at their upper bound. For a linear estimator, the samples on
+        and inside the margin.
+    primal_objective, dual_objective : ndarray of shape (n_models,)
         The optimum lies between the two. NaN where the estimator does not determine it.
     support_vector_bound : float
-        The share of rows that are support vectors, which bounds the leave-one-out error.
-    radius_margin_bound : ndarray of shape (n_machines,)
+        The share of samples that are support vectors, which bounds the leave-one-out error.
+    radius_margin_bound : ndarray of shape (n_models,)
         ``(R^2 |w|^2 + sum of slacks) / n``, where R is the radius of a sample about its mean in
         feature space. It estimates an error bound, is loose, and serves to compare models. NaN
         unless the model is a classifier.
@@ -85,8 +88,8 @@ class Diagnosis:
             "support-vector bound": f"{self.support_vector_bound:.1%}",
             "radius-margin bound": span(self.radius_margin_bound, ".3g"),
         }
-        machines = f", {len(self.n_free):,} machines" if len(self.n_free) > 1 else ""
-        lines = [f"{self.model} on {len(self.role):,} rows{machines}"]
+        models = f", {len(self.n_free):,} binary models" if len(self.n_free) > 1 else ""
+        lines = [f"{self.model} on {len(self.role):,} rows{models}"]
         lines += [f"  {name:25}{value}" for name, value in table.items() if value]
         lines += ["", "Findings:" if self.findings else "No findings."]
         for finding in self.findings:
@@ -98,7 +101,13 @@ class Diagnosis:
         return f"<pre>{html.escape(repr(self))}</pre>"
 
 
-def diagnose(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Diagnosis:
+@public()
+def diagnose(
+    model: BaseEstimator,
+    X: Collection,
+    y: Vector | None = None,
+    sample_weight: Vector | None = None,
+) -> Diagnosis:
     """Measure a fitted SVM's margin and objectives, and look for the usual mistakes.
 
     Parameters
@@ -106,7 +115,7 @@ def diagnose(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Di
     model : estimator
         A fitted svmkit estimator, or a ``Pipeline`` or search that ends in one.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
-        The rows that it was fitted on, in the same order.
+        The samples that it was fitted on, in the same order.
     y : array-like of shape (n_samples,), default=None
         Their labels or targets; not needed for ``OneClassSVM``.
     sample_weight : array-like of shape (n_samples,), default=None
@@ -126,44 +135,45 @@ def diagnose(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Di
     ['unscaled']
     """
     svm, X = unwrapped(model, X)
-    counts = rules.checked_sample_weight(sample_weight, count(X))
-    y = _checked_target(svm, X, y)
-    if isinstance(svm, KernelEstimator) and not fitted_on(svm, X):
+    sample_weights = rules.checked_sample_weight(sample_weight, count(X))
+    target = _checked_target(svm, X, y)
+    if isinstance(svm, SupportVectorEstimator) and not fitted_on(svm, X):
         raise ValueError("diagnose needs the rows that the model was fitted on, in the same order.")
-    depth = np.full(len(counts), -np.inf)
+    depth = np.full(len(sample_weights), -np.inf)
     totals = []
     sizes = []
-    for index, part in enumerate(geometry.parts(svm, X, y, counts)):
+    for index, part in enumerate(geometry.parts(svm, X, target, sample_weights)):
         own, measures = geometry.measure(svm, index, part)
-        depth[part.rows] = np.maximum(depth[part.rows], own)
+        depth[part.samples] = np.maximum(depth[part.samples], own)
         totals.append(measures)
         sizes.append(part.weights.sum())
     norms, free, bounded, primal, dual, slacks = map(np.array, zip(*totals, strict=True))
-    band = geometry.on_margin_band(svm, y if is_regressor(svm) else np.arange(2.0))
-    used = np.flatnonzero(counts)
+    band = geometry.on_margin_band(svm, target if is_regressor(svm) else np.arange(2.0))
+    used = np.flatnonzero(sample_weights)
     role = (depth >= -band).astype(int) + (depth > band)
     n_support = len(svm.support_) if hasattr(svm, "support_") else np.count_nonzero(role[used])
     block = kernel_block(svm, X, spaced(used, _KERNEL_SAMPLE))
     found = [*_about_data(svm, X, used, block), *findings.about_convergence(svm)]
-    if isinstance(svm, KernelEstimator) and len(used) >= 30:
+    if isinstance(svm, SupportVectorEstimator) and len(used) >= 30:
         found += findings.about_support(n_support / len(used), svm)
     squared_radius = np.nan
-    if is_classifier(svm):
-        predicted = svm.classes_[svm._class_indices(X)]
-        role[predicted != y] = 3
-        found += findings.about_classes(y[used], predicted[used])
+    if classes := (fitted := fitted_model(svm)).classes:
+        with fitted.predicting(X, svm.n_jobs) as predictor:
+            predicted = classes.labels[classes.predicted(predictor)]
+        role[predicted != target] = 3
+        found += findings.about_classes(target[used], predicted[used])
         squared_radius = (block.diagonal() - 2 * block.mean(axis=0) + block.mean()).max()
     with np.errstate(divide="ignore", invalid="ignore"):
         widths = 2 / np.sqrt(norms)
         bound = (squared_radius * norms + slacks) / sizes
     rows = np.maximum(depth, 0), _ROLES[role]
-    machines = widths, free, bounded, primal, dual
+    by_model = widths, free, bounded, primal, dual
     return Diagnosis(
-        " ".join(repr(svm).split()), found, *rows, *machines, n_support / len(used), bound
+        " ".join(repr(svm).split()), found, *rows, *by_model, n_support / len(used), bound
     )
 
 
-def _checked_target(svm: Any, X: Any, y: Any) -> Any:
+def _checked_target(svm: Estimator, X: Collection, y: Collection) -> Collection:
     if not (is_classifier(svm) or is_regressor(svm)):
         return None
     if y is None:
@@ -177,16 +187,17 @@ def _checked_target(svm: Any, X: Any, y: Any) -> Any:
     return y
 
 
-def _about_data(svm: Any, X: Any, used: Indices, block: Floats) -> Iterator[Finding]:
-    name = svm._kernel["name"] if isinstance(svm, KernelEstimator) else "linear"
-    if name != "precomputed" and getattr(svm, "_objects", None) is None:
+def _about_data(svm: Estimator, X: Collection, used: Indices, block: Floats) -> Iterator[Finding]:
+    kernel = fitted_kernel(svm)
+    name = kernel._name if getattr(kernel, "columns", None) is None else "of some columns"
+    if name != "precomputed" and not kernel._reads_objects:
         names = getattr(svm, "feature_names_in_", None)
         yield from findings.about_features(X[spaced(used, _FEATURE_SAMPLE)], names)
     yield from findings.about_kernel(block, name)
     if name == "rbf" and len(used) > 1:
         with Workers(svm.n_jobs) as workers:
             sample = spaced(used, 200)
-            gram = Basis(svm._fitted_kernel(), X[used], len(used)).against(X[sample], workers)
+            gram = kernel._sources(X[used]).against(X[sample], workers)
             sums = gram.product(
                 np.arange(len(sample)), np.arange(len(used)), np.ones(len(used)), False
             )

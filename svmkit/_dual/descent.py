@@ -1,7 +1,7 @@
 """Lowers the gap by solving ever smaller parts of the problem.
 
 Every level does the same: pick some variables, improve them with the rest held fixed, and bring
-the others' scores up to date with one product over the net change. The part is either all that
+the others' gradient up to date with one product over the net change. The part is either all that
 are near violation (shrinking, which recurses) or a working set (which SMO solves).
 """
 
@@ -9,46 +9,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from contextlib import nullcontext
+from enum import Enum
 
 import numpy as np
 
 from svmkit._dual.precision import Ledger, Patience
-from svmkit._dual.problem import Settings
+from svmkit._dual.problem import PrecisionLost
 from svmkit._dual.selection import choose_working_set
 from svmkit._gram.base import Gram
-from svmkit._gram.cache import RowCache
 from svmkit._gram.kernel_rows import KernelRows
 from svmkit._monitor import Monitor, Status
+from svmkit._plan import dual as policy
+from svmkit._plan.dual import Plan, Settings
 from svmkit._qp.active_set import ActiveSet
 from svmkit._qp.variables import Variables
 from svmkit._smo import WorkingSet
 from svmkit._typing import Floats, Indices
-
-# Shrinking, in order of preference: how many gaps from violation a variable stays in play, the
-# share of the variables that may stay, and how far the gap falls before the others are updated.
-_SHRINKING = ((1, 0.5, 1000), (0, 0.8, 10))
-_WORKING_SET_FALL = 10
-# Where the product over the others is the main cost, larger sets move each variable less often.
-_LARGEST_SET = 4096
-_OTHERS_PER_MEMBER = 30
-_REMOTE_OTHERS_PER_MEMBER = 6
-_SHRINKS_FROM = 300
-_WIDE = 2000
-_STEPS_TO_STALL = 40  # per variable of a working set, without halving its gap
-_STALLS_IN_SINGLE = 3
-_OPERATIONS_PER_CALL = 1e8
-_LAST_MINUTE_SIZE = 128  # gives a problem that starts after the deadline some model
-
-
-def working_sizes(gram: Gram) -> tuple[int, int]:
-    """Return the largest problem that is one working set, and the size of a chosen one.
-
-    A block that is computed in full is mostly not read, so it is kept smaller.
-    """
-    if gram.is_held:
-        return 3200, 1536
-    return (2048, 1536) if gram.is_lazy else (768, 512)
 
 
 def _round_of_steps(part: Variables) -> float:
@@ -62,36 +38,44 @@ def complement(chosen: Indices, size: int) -> Indices:
     return np.flatnonzero(others)
 
 
-class TooSlow(Exception):
-    """The steps have cost more than the caller allowed."""
+class Setback(Enum):
+    """Why a descent has ended with coefficients that its gradient no longer follows."""
+
+    TOO_SLOW = "the steps have cost more than the allowance"
+    NEEDS_FLOAT64 = "float32 kernel values are too coarse for these coefficients"
 
 
 class Descent:
     """The work on one problem, with its count of steps and its reason to stop, if any."""
 
     def __init__(
-        self, ledger: Ledger, cache: RowCache | None, settings: Settings, monitor: Monitor
+        self, ledger: Ledger, gram: Gram, plan: Plan, settings: Settings, monitor: Monitor
     ) -> None:
         self.ledger = ledger
-        self.cache = cache
+        self.gram = gram
+        self.plan = plan
         self.settings = settings
         self.monitor = monitor
-        self.gram = ledger.gram
-        self.kernel = cache or ledger.gram
-        self.largest_whole, self.working_size = working_sizes(self.gram)
         self.steps = 0
         self.stop: Status | None = None
-        #: Whether it was cut short with true scores on a subsample, and NaN elsewhere.
-        self.has_some_scores = False
-        self.final_goal = settings.tol
-        unit = ledger.problem.unit
-        self._leeway = (
-            0 if settings.reports_gap or callable(unit) else settings.tol * min(1, unit) / 20
-        )
-        self.allowance = math.inf  # operations left before `TooSlow`
+        self.setback: Setback | PrecisionLost | None = None
+        #: Whether it was cut short with a true gradient on a subsample, and NaN elsewhere.
+        self.has_some_gradient = False
+        problem = ledger.problem
+        is_exact = settings.reports_gap or problem.homogeneous
+        self._leeway = 0 if is_exact else settings.tol * min(1, problem.unit) / 20
+        self.allowance = math.inf  # operations left before it gives way
         self.count(0)
-        #: Of a problem that is one working set, by precision: it may be run again.
-        self.lines: dict[bool, KernelRows] = {}
+        #: Of a problem that is one working set, by `float32`: it may be run again.
+        self.kernel_rows: dict[bool, KernelRows] = {}
+
+    @property
+    def has_ended(self) -> bool:
+        return bool(self.stop or self.setback)
+
+    def give_way(self) -> None:
+        """End, so that the next route is tried."""
+        self.setback = Setback.TOO_SLOW
 
     def count(self, steps: int) -> None:
         self.steps += steps
@@ -99,37 +83,32 @@ class Descent:
             self.stop = Status.STEP_LIMIT
 
     def resume_after_stall(self) -> None:
-        """Allow another attempt, for use once the scores have been refreshed."""
+        """Allow another attempt, for use once the gradient has been refreshed."""
         if self.stop == Status.STALLED:
             self.stop = None
 
     def run(self, variables: Variables, goal: float) -> None:
         """Lower the gap of `variables` to `goal`, unless stopped or stalled."""
-        if variables.size <= self.largest_whole:
+        if variables.size <= self.plan.largest_whole:
             self._solve_working_set(variables, goal)
             return
         patience = Patience(variables, allowance=20)
         previous = np.empty(0, np.intp)
         while self._goes_on(gap := variables.gap(), goal, patience):
-            out_of_time = self.monitor.report(gap, self.final_goal, self.steps)
+            out_of_time = self.monitor.report(gap, self.settings.tol, self.steps)
             if out_of_time and self.steps:
                 self.stop = Status.TIME_LIMIT
             elif not self._shrink(variables, gap, goal):
-                size = _LAST_MINUTE_SIZE if out_of_time else self._set_size(variables.size)
+                size = policy.LAST_MINUTE_SET if out_of_time else self.plan.set_size(variables.size)
                 previous = choose_working_set(variables, size, previous)
-                aim = max(goal, gap / _WORKING_SET_FALL)
+                aim = max(goal, gap / policy.WORKING_SET_FALL)
                 self._improve(variables, previous, aim, self._solve_working_set)
-
-    def _set_size(self, n_variables: int) -> int:
-        others = _REMOTE_OTHERS_PER_MEMBER if self.gram.is_remote else _OTHERS_PER_MEMBER
-        wanted = n_variables // others if self.gram.is_lazy else 0
-        return min(max(self.working_size, wanted), _LARGEST_SET)
 
     def _goes_on(self, gap: float, goal: float, patience: Patience) -> bool:
         """A stall stops every level: if each only returned, their patience would multiply."""
-        if gap > goal and not self.stop and patience.is_exhausted(gap):
+        if gap > goal and not self.has_ended and patience.is_exhausted(gap):
             self.stop = Status.STALLED
-        return gap > goal and not self.stop
+        return gap > goal and not self.has_ended
 
     def _shrink(self, variables: Variables, gap: float, goal: float) -> bool:
         """Work on those near violation, if that is few enough. Return whether it was.
@@ -139,7 +118,7 @@ class Descent:
         """
         if not self.settings.shrinking:
             return False
-        for reach, share, fall in _SHRINKING:
+        for reach, share, fall in policy.SHRINKING:
             active = variables.near_violation(reach * gap)
             if len(active) < share * variables.size:
                 self._improve(variables, active, max(goal, gap / fall), self.run_part)
@@ -148,8 +127,9 @@ class Descent:
 
     def run_part(self, part: Variables, goal: float) -> None:
         """`run`, with the cache told that only these variables are in play."""
-        cache = self.cache if part.size > self.largest_whole else None
-        with cache.narrowed(part.samples) if cache else nullcontext():
+        if part.size <= self.plan.largest_whole:
+            return self.run(part, goal)
+        with self.gram.narrowed(part.samples):
             self.run(part, goal)
 
     def _improve(
@@ -161,68 +141,69 @@ class Descent:
     ) -> None:
         part = variables.take(chosen)
         before = part.beta.copy()
-        try:
-            solve(part, goal)
-        finally:
-            variables.beta[chosen] = part.beta
+        solve(part, goal)
+        variables.beta[chosen] = part.beta
+        if self.setback:
+            return
         variables.gradient[chosen] = part.gradient
         rest = complement(chosen, variables.size)
         variables.gradient[rest] -= self.effect(
             variables.samples[rest], part.samples, part.beta - before
         )
 
-    def effect(self, targets: Indices, rows: Indices, change: Floats) -> Floats:
-        """Return how much the scores of `targets` fall when the variables on `rows` change."""
+    def effect(self, targets: Indices, sources: Indices, change: Floats) -> Floats:
+        """Return how far the gradient of `targets` falls when the variables on `sources` change."""
         moved = np.flatnonzero(change)
-        return self.kernel.product(targets, rows[moved], change[moved], self.ledger.float32)
+        return self.gram.product(targets, sources[moved], change[moved], self.ledger.float32)
 
     def _solve_working_set(self, part: Variables, goal: float) -> None:
         """Take pair steps while they pay; when they stall, alternate them with Newton steps."""
         gap = part.gap()
-        if gap <= goal or self.stop:
+        if gap <= goal or self.has_ended:
             return
         whole = part is self.ledger.variables
         scale = self.ledger.scale if whole else self.gram.noise_scale(part.samples)
         float32 = self.ledger.float32
-        lines = (whole and self.lines.get(float32)) or self.kernel.kernel_rows(
-            part.samples, float32
-        )
+        kept = self.kernel_rows.get(float32) if whole else None
+        kernel_rows = kept or self.gram.kernel_rows(part.samples, float32)
         if whole:
-            self.lines = {float32: lines}
-        rounds = min(_STEPS_TO_STALL, 4 + part.size // 25)  # Newton steps are cheap on a small set
+            self.kernel_rows = {float32: kernel_rows}
+        rounds = min(policy.STEPS_TO_STALL, 4 + part.size // 25)  # fewer where Newton is cheap
         effort = rounds * _round_of_steps(part)
         stalls = 0
         patience = Patience(part, allowance=3)
         while self._goes_on(gap, goal, patience):
             earlier = gap
-            gap = self._take_pair_steps(part, lines, scale, goal, effort)
-            if gap > max(goal, earlier / 2) and not self.stop:
-                precise = self.kernel.kernel_rows(part.samples, float32=False) if float32 else lines
+            gap = self._take_pair_steps(part, kernel_rows, scale, goal, effort)
+            if gap > max(goal, earlier / 2) and not self.has_ended:
+                precise = (
+                    self.gram.kernel_rows(part.samples, float32=False) if float32 else kernel_rows
+                )
                 gap = self._take_turn(ActiveSet(part, precise), part, scale, goal, effort)
                 effort = 2 * effort
                 stalls = stalls + 1
-                if stalls == _STALLS_IN_SINGLE:
+                if stalls == policy.STALLS_IN_FLOAT32:
                     float32 = False
-                    lines = precise
+                    kernel_rows = precise
                 del precise
 
     def _take_pair_steps(
-        self, part: Variables, lines: KernelRows, scale: Floats, goal: float, effort: float
+        self, part: Variables, kernel_rows: KernelRows, scale: Floats, goal: float, effort: float
     ) -> float:
         """Steps cost in proportion to the set, so between turns it is shrunk if it can be."""
-        turn = _round_of_steps(part) if part.size > _SHRINKS_FROM else effort
-        if part.size > _WIDE and self.ledger.problem.is_warm:
+        turn = _round_of_steps(part) if part.size > policy.SHRINKS_FROM else effort
+        if part.size > policy.SHRINKS_EARLY_FROM and self.ledger.problem.is_warm:
             turn /= 4 if part.gap() > 100 * goal else 100  # it may well be ready to shrink
-        steps = WorkingSet(part, lines, self._leeway)
+        steps = WorkingSet(part, kernel_rows, self._leeway)
         patience = Patience(part, allowance=20)
         while True:
             gap = self._take_turn(steps, part, scale, goal, turn)
             effort -= turn
-            if gap <= goal or self.stop or effort <= 0:
+            if gap <= goal or self.has_ended or effort <= 0:
                 return gap
             while self._goes_on(gap, goal, patience) and self._shrink(part, gap, goal):
                 gap = part.gap()
-            if gap <= goal or self.stop:
+            if gap <= goal or self.has_ended:
                 return gap
             turn = min(1.5 * turn, effort)
 
@@ -236,22 +217,26 @@ class Descent:
     ) -> float:
         """Spend about `effort` operations, in calls short enough to heed Ctrl-C and the clock."""
         max_steps = self.settings.max_steps
-        calls = math.ceil(effort / _OPERATIONS_PER_CALL)
+        calls = math.ceil(effort / policy.OPERATIONS_PER_CALL)
         for _ in range(calls):
             before = part.beta.copy()
             limit = max_steps - self.steps if max_steps >= 0 else 1 << 30
             steps, gap = method.take_steps(goal, min(limit, 1 << 30), effort / calls)
             self.count(steps)
             self.ledger.record(part.beta - before, scale)
-            self.ledger.check(part, scale)
+            if not self.ledger.carries(part, scale):
+                is_last = not self.ledger.float32
+                self.setback = self.ledger.loss(part, scale) if is_last else Setback.NEEDS_FLOAT64
+                break
             self.allowance -= (
                 min(effort / calls, 2.0 * steps * part.size) if gap <= goal else effort / calls
             )
             if self.allowance < 0 and not self.stop:
-                raise TooSlow
-            out_of_time = self.monitor.report(gap, self.final_goal, self.steps)
+                self.give_way()
+                break
+            out_of_time = self.monitor.report(gap, self.settings.tol, self.steps)
             if out_of_time and gap > goal:
                 self.stop = self.stop or Status.TIME_LIMIT
-            if gap <= goal or self.stop or not steps:
+            if gap <= goal or self.has_ended or not steps:
                 break
         return gap

@@ -16,33 +16,26 @@ from svmkit._data.rows import RowSet
 from svmkit._dual import subsample
 from svmkit._dual.precision import FAR_OUT
 from svmkit._dual.problem import Problem
-from svmkit._gram.base import Gram
 from svmkit._linear import solver as linear
 from svmkit._linear.losses import ScalarLoss, typical_size
-from svmkit._linear.penalty import Penalty
+from svmkit._linear.penalties import L2
 from svmkit._linear.problem import LinearProblem
 from svmkit._monitor import Monitor, Status
 from svmkit._qp.variables import Variables
+from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices
 
-MOST_FEATURES = 2000
-_MOST_RANK = 600
-_SPARE_BYTES = 32 << 20
 # Duality gaps, as shares of the objective: the aim, and what still counts as solved.
 _AIM = 1e-10
 _SOLVED = 1e-6
-_MOST_ITERATIONS = 1000
+_MOST_ITERATIONS = 1000  # as in the linear estimators
 
 
 class Primal(NamedTuple):
-    variables: Variables  # with the scores of `weights`
+    variables: Variables  # with the gradients of `weights`
     weights: Floats
     iterations: int
     is_solved: bool
-
-
-def most_rank(n_samples: int, cache_bytes: int) -> int:
-    return min(_MOST_RANK, n_samples // 2, (cache_bytes + _SPARE_BYTES) // (8 * n_samples))
 
 
 def _middle(target: Floats) -> float:
@@ -54,32 +47,31 @@ def _middle(target: Floats) -> float:
 
 
 def solve(
-    problem: Problem, gram: Gram, source: RowSet, members: Indices, monitor: Monitor
+    problem: Problem, workers: Workers, source: RowSet, indices: Indices, monitor: Monitor
 ) -> Primal | None:
-    """Solve with row `members[i]` of `source` as the features of variable i. None if out of time.
+    """Solve with row `indices[i]` of `source` as the features of variable i. None if out of time.
 
     Each group's fixed sum is the optimality condition of a free intercept.
     """
-    n = len(members)
+    n = len(indices)
     d = source.n_features
     groups = 1 + (problem.split < n)
-    design = Design(Features(source, members, 1, groups, problem.split), gram.workers)
+    design = Design(Features(source, indices, 1, groups, problem.split), workers)
     cost = np.maximum(problem.upper, -problem.lower)
     sums = subsample.group_sums(problem)
     target = problem.target - _middle(problem.target)
     unit = typical_size(target) or float((cost * design.squared_norms()).mean()) or 1
     loss = ScalarLoss(target, cost, problem.lower, problem.upper, problem.epsilon, False, unit)
-    tilt = np.concatenate([np.zeros(d), np.negative(sums[:groups])])[None]
+    linear_term = np.concatenate([np.zeros(d), np.negative(sums[:groups])])[None]
     movable = np.flatnonzero(cost)
-    primal = LinearProblem(design, loss, Penalty(0, 1, d), tilt).take(movable)
+    primal = LinearProblem(design, loss, L2(), d, linear_term).take(movable)
     result = linear.solve(primal, _AIM, _MOST_ITERATIONS, monitor)
     if result.status == Status.TIME_LIMIT:
         return None
     result.w[:, d:] = 0
-    score = problem.target - design.times(result.w)[0]
-    table = np.stack([np.zeros(n), score, problem.lower, problem.upper])
-    table[0, movable] = result.beta[0]
-    variables = Variables(table, problem.samples, problem.split, problem.epsilon)
+    gradient = problem.target - design.times(result.w)[0]
+    variables = problem.variables(0, gradient)
+    variables.beta[movable] = result.beta[0]
     subsample.rebalance(variables, sums)
     _match_far_out_samples(variables, design, result.w[0, :d])
     is_solved = result.gap <= _SOLVED * abs(result.objective)

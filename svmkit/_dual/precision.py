@@ -1,9 +1,9 @@
-"""Keeps account of rounding in the scores, and removes it where it could matter.
+"""Keeps account of rounding in the gradients, and removes it where it could matter.
 
 Kernel values are mostly float32. Their errors add up like a random walk in the changes of the
-coefficients, which gives each score an estimated noise. Before a solution is returned, every score
-that could set the gap within that noise is recomputed in float64. The errors found then check the
-estimate: they widen it if they come near it, and narrow it if they are far below.
+coefficients, which gives each gradient an estimated noise. Before a solution is returned, every
+gradient that could set the gap within that noise is recomputed in float64. The errors found then
+check the estimate: they widen it if they come near it, and narrow it if they are far below.
 """
 
 from __future__ import annotations
@@ -20,8 +20,8 @@ from svmkit._typing import Floats, Indices
 
 FLOAT32_ROUNDOFF = 2.0**-24
 FLOAT64_ROUNDOFF = 2.0**-53
-_SAFETY = 2
-_PROBES = 8
+_SAFETY = 2  # times the random walk's estimate
+_PROBES = 8  # variables whose exact gradient checks that estimate
 FAR_OUT = 1e3  # times the typical noise scale
 # As shares of the problem's unit: the noise at which a precision is given up, and the noise that
 # a reduced box aims for.
@@ -29,12 +29,8 @@ _USELESS = 0.05
 _WORKABLE = 1e-4
 
 
-class NeedsDouble(ArithmeticError):
-    """float32 kernel values are too coarse for the coefficients that this problem has."""
-
-
 class Ledger:
-    """The rounding in the scores of one problem's `variables`."""
+    """The rounding in the gradients of one problem's `variables`."""
 
     def __init__(self, gram: Gram, problem: Problem, variables: Variables, float32: bool) -> None:
         self.gram = gram
@@ -42,7 +38,7 @@ class Ledger:
         self.variables = variables
         self.float32 = float32
         self.scale = gram.noise_scale(problem.samples)
-        # The lower quartile: a few outlying rows must not decide for all.
+        # The lower quartile: a few outlying samples must not decide for all.
         quartile = len(self.scale) // 4
         self.typical = float(np.partition(self.scale, quartile)[quartile]) or float(
             self.scale.max()
@@ -51,7 +47,7 @@ class Ledger:
         # A target far beyond the others is either far from setting the gap, or needs coefficients
         # so large that their rounding counts for more.
         sizes = np.abs(problem.target)
-        reach = 0 if callable(problem.unit) else 100 * problem.unit
+        reach = 0 if problem.homogeneous else 100 * problem.unit
         self._target_size = float(sizes.max())
         if self._target_size > reach:
             self._target_size = min(self._target_size, float(np.median(sizes)) + reach)
@@ -67,49 +63,59 @@ class Ledger:
         return math.sqrt(weighted @ weighted)
 
     def record(self, change: Floats, scale: Floats) -> None:
-        """Note that the scores are following this change of the coefficients."""
+        """Note that the gradients are following this change of the coefficients."""
         self._walk = math.hypot(self._walk, self.size_of(change, scale))
 
-    def check(self, part: Variables, scale: Floats) -> None:
-        """Raise if the precision in use cannot carry these coefficients."""
-        unit = self.problem.unit
-        if callable(unit):  # the nu forms keep their coefficients small
-            return
-        size = self.size_of(part.beta, scale)
-        if self.float32:
-            if not FLOAT32_ROUNDOFF * self.typical * max(size, self._walk) < _USELESS * unit:
-                raise NeedsDouble
-        elif not (noise := FLOAT64_ROUNDOFF * self.typical * size) < _USELESS * unit:
-            raise PrecisionLost(np.abs(part.beta).max() * _WORKABLE * unit / noise)
+    def carries(self, part: Variables, scale: Floats) -> bool:
+        """Whether the precision in use can carry these coefficients."""
+        if self.problem.homogeneous:  # which keeps them small
+            return True
+        size = max(self.size_of(part.beta, scale), self._walk * self.float32)
+        return self.roundoff * self.typical * size < _USELESS * self.problem.unit
 
-    def check_bounds(self) -> None:
-        """Raise if a coefficient has reached the finite stand-in for a larger bound.
+    def loss(self, part: Variables, scale: Floats) -> PrecisionLost:
+        """Return the outcome for coefficients that float64 cannot carry."""
+        noise = FLOAT64_ROUNDOFF * self.typical * self.size_of(part.beta, scale)
+        return PrecisionLost(np.abs(part.beta).max() * _WORKABLE * self.problem.unit / noise)
 
-        `check` misses that for a sample at the origin, whose kernel values have no rounding.
+    def make_bounds_finite(self) -> None:
+        """Turn an endless step into a finite one, which is then found too large to carry."""
+        start = self.problem.start
+        lower = self.variables.lower
+        upper = self.variables.upper
+        scale = np.clip(self.scale, 1e-6 * self.typical, self.typical)
+        limit = 1e18 * self.problem.unit / np.maximum(self.typical * scale, 1e-100)
+        np.maximum(lower, np.minimum(-limit, start), out=lower)
+        np.minimum(upper, np.maximum(limit, start), out=upper)
+
+    def loss_at_bounds(self) -> PrecisionLost | None:
+        """Return the outcome if a coefficient has reached the finite stand-in for a larger bound.
+
+        `carries` misses that for a sample at the origin, whose kernel values have no rounding.
         """
         beta, _, lower, upper = self.variables.table
-        is_held = ((beta >= upper) & (upper < self.problem.upper)) | (
+        is_stuck = ((beta >= upper) & (upper < self.problem.upper)) | (
             (beta <= lower) & (lower > self.problem.lower)
         )
-        if (is_held := is_held & (lower < upper)).any():
-            raise PrecisionLost(float(np.abs(beta[is_held]).min()) / 10)
+        is_stuck &= lower < upper
+        return PrecisionLost(float(np.abs(beta[is_stuck]).min()) / 10) if is_stuck.any() else None
 
     def choose_precision(self, start: Floats, tol: float) -> None:
         """Go to float64 if float32's rounding would spoil a start that is optimal to `tol`."""
         self.float32 &= FLOAT32_ROUNDOFF * self.typical * self.size_of(start, self.scale) < tol
 
     def unresolved(self, beta: Floats, tol: float) -> Indices:
-        """Return the far-out variables whose scores float64 cannot resolve to `tol` at `beta`."""
+        """Return the far-out variables whose gradient float64 cannot resolve to `tol`."""
         rounding = FLOAT64_ROUNDOFF * self.size_of(beta, self.scale) * self.scale
         return np.flatnonzero((rounding > tol) & (self.scale > FAR_OUT * self.typical))
 
     def floor(self) -> float:
-        """Return the gap below which float64 scores are mostly rounding."""
+        """Return the gap below which float64 gradients are mostly rounding."""
         size = self.typical * self.size_of(self.variables.beta, self.scale)
         return FLOAT64_ROUNDOFF * (size + 4 * self._target_size)
 
     def settle(self) -> None:
-        """Add the changes since the last call to each score's noise."""
+        """Add the changes since the last call to each gradient's noise."""
         beta = self.variables.beta
         walk = self._walk + self.size_of(beta - self._settled, self.scale)
         self.noise += (_SAFETY * self.roundoff * walk) * self.scale
@@ -119,8 +125,8 @@ class Ledger:
     def certify(self, negligible: float, caution: float = 16) -> None:
         """Make the gap exact, but for `negligible`.
 
-        Before many scores are recomputed, a few of them may lower the noise to `caution` times the
-        largest error among them.
+        Before many gradients are recomputed, a few of them may lower the noise to `caution` times
+        the largest error among them.
         """
         may_trust_probes = True
         self.settle()
@@ -134,20 +140,20 @@ class Ledger:
             elif len(doubtful) < _PROBES < variables.size:
                 probes = scattered(variables.size, _PROBES)
                 doubtful = np.union1d(doubtful, probes[noise[probes] > negligible])
-            exact = self.exact_scores(doubtful)
+            exact = self.exact_gradient(doubtful)
             excess = float((np.abs(exact - variables.gradient[doubtful]) / noise[doubtful]).max())
             variables.gradient[doubtful] = exact
             noise[doubtful] = 0
-            if excess > 0.25:  # repeated rows, for one, make errors add up in step
+            if excess > 0.25:  # repeated samples, for one, make errors add up in step
                 noise *= 8 * excess
             elif is_probe:
                 noise *= min(1, max(caution * excess, caution**2 / 2000))
 
-    def exact_scores(self, chosen: Indices) -> Floats:
-        rows = self.problem.samples
+    def exact_gradient(self, chosen: Indices) -> Floats:
+        samples = self.problem.samples
         beta = self.variables.beta
         support = np.flatnonzero(beta)
-        fitted = self.gram.product(rows[chosen], rows[support], beta[support], float32=False)
+        fitted = self.gram.product(samples[chosen], samples[support], beta[support], float32=False)
         return self.problem.target[chosen] - fitted
 
 
@@ -172,12 +178,12 @@ class Patience:
             self._origin = None
             return False
         beta = self.variables.beta
-        score = self.variables.gradient
+        gradient = self.variables.gradient
         if self._origin is None:
-            self._origin = self.variables.table[:2].copy()
+            self._origin = np.stack([beta, gradient])
             self._best_gain = 0.0
-        first_beta, first_score = self._origin
-        gain = (beta - first_beta) @ (score + first_score) / 2
+        first_beta, first_gradient = self._origin
+        gain = (beta - first_beta) @ (gradient + first_gradient) / 2
         gain -= self.variables.epsilon * (np.abs(beta) - np.abs(first_beta)).sum()
         if gain > self._best_gain * (1 + 1e-6):
             self._best_gain = gain

@@ -1,1 +1,4 @@
-"""The scikit-learn estimators: parameters, documentation and fitted attributes."""
+"""The public estimators: each checks its input, calls a function of `_fit`, and shows the model.
+
+Code outside this package reaches a fitted estimator only through `access.py`.
+"""

@@ -2,80 +2,78 @@
 
 from __future__ import annotations
 
-import math
-from typing import Any, ClassVar
+from typing import ClassVar, Literal
 
-import numpy as np
 from sklearn.utils import check_random_state
 
 from svmkit import _validation as rules
-from svmkit._data.design import Design
-from svmkit._data.mapped import FeatureMap
-from svmkit._docs import with_shared_docs
-from svmkit._estimators.classifying import SCHEME_RULES, SchemeClassifier
-from svmkit._estimators.kernel_model import KernelModel
+from svmkit._estimators.base import Estimator
+from svmkit._estimators.classifier import SCHEME_RULES, Classifier
+from svmkit._estimators.inputs import training_data
+from svmkit._estimators.kernel import (
+    KERNEL_RULES,
+    checked_expansion,
+    kernel_of,
+    published_vectors,
+    resolved,
+)
 from svmkit._estimators.linear import LinearSVC, LinearSVR
-from svmkit._estimators.predicting import MarginRegressor
-from svmkit._fit import approximation, limits
-from svmkit._fit.linear import LinearTrainer
-from svmkit._fit.linear_scheme import fit_scheme
+from svmkit._estimators.regressor import Regressor
+from svmkit._fit.approximation import Approximation, fit_approximation
+from svmkit._fit.driver import Report
+from svmkit._fit.linear import Hinge, Tube
 from svmkit._fit.progress import Progress
-from svmkit._fit.tasks import BinaryTasks
-from svmkit._gram.specs import stored
-from svmkit._linear.losses import ScalarLoss
-from svmkit._model.expansion import Expansion
-from svmkit._monitor import Status
-from svmkit._typing import Floats
+from svmkit._model.expansion import KernelExpansion
+from svmkit._public import public
+from svmkit._typing import ClassWeight, Collection, Gamma, SchemeName, Seed, Vector
+from svmkit.kernels._naming import KernelLike
 
 _RULES = {
-    **KernelModel._rules,
+    **KERNEL_RULES,
     "method": rules.one_of("nystroem", "fourier"),
     "n_components": rules.integer(1),
 }
 
 
-class Approximate(KernelModel):
-    """A linear machine on explicit features, stored as the kernel machine that it equals."""
+class Approximate(Estimator):
+    """A linear model on explicit features, stored as the kernel model that it equals."""
 
-    C: float
-    loss: str
-    method: str
-    n_components: int
-    tol: float
-    max_iter: int
-    cache_size: float
-    random_state: Any
-    dual_coef_: Floats
-    intercept_: Floats
+    def _formulation(self) -> Hinge | Tube:
+        raise NotImplementedError
 
-    def _prepare(
-        self, X: Any, counts: Floats, weights: Floats, progress: Progress
-    ) -> tuple[FeatureMap, Design, LinearTrainer]:
-        """Choose the components. The design has the rows with weight."""
-        kernel, X = self._fix_kernel(X, counts * (weights > 0))
-        random = check_random_state(self.random_state)
-        size = int(self.n_components)
-        if self.method == "fourier":
-            n_features = getattr(self, "n_features_in_", 0)
-            self.components_ = approximation.frequencies(kernel, n_features, size, random)
-            kernel = approximation.WAVE
-            self._kernel = stored(approximation.WAVE)
-        else:
-            self.components_ = self._copy_of_rows(X, approximation.landmarks(weights, size, random))
-        workers = progress.workers
-        rows = np.flatnonzero(weights)
-        budget = self.cache_size * 2**20
-        features = approximation.feature_map(kernel, self.components_, X, workers, progress.is_late)
-        design = approximation.mapped_design(features, X, rows, budget, workers, progress.is_late)
-        return features, design, LinearTrainer(0, math.inf, self.tol, self.max_iter, progress)
+    def _fit(
+        self, X: Collection, y: Vector | None, sample_weight: Vector | None, progress: Progress
+    ) -> Warning | None:
+        kernel = kernel_of(self)
+        X, y, weights = training_data(self, kernel, X, y, sample_weight)
+        problems = self._problems(y, weights)
+        kernel, X = resolved(self, kernel, X, weights * (problems.weights > 0))
+        settings = Approximation(
+            self.method,
+            int(self.n_components),
+            check_random_state(self.random_state),
+            self.cache_size * 2**20,
+            self.tol,
+            self.max_iter,
+        )
+        fit = fit_approximation(kernel, X, self._formulation(), problems, settings, progress)
+        self._publish(*fit)
+        return self._duality_warning(fit.report, progress)
 
-    def _expansion(self) -> Expansion:
-        return self._checked_expansion(self.components_, self.dual_coef_, self.intercept_)
+    def _publish_function(self, function: KernelExpansion, report: Report) -> None:
+        self.components_ = published_vectors(self, function.basis)
+        self.dual_coef_ = function.coef
+        self.intercept_ = function.intercept
+        self.dual_gap_ = report.gap
+        self.n_iter_ = int(report.steps.max())
+
+    def _function(self) -> KernelExpansion:
+        return checked_expansion(self, self.components_, self.dual_coef_, self.intercept_)
 
 
-@with_shared_docs
-class ApproximateSVC(SchemeClassifier, Approximate):
-    """A kernel classifier whose time grows only in proportion to the rows.
+@public()
+class ApproximateSVC(Classifier, Approximate):
+    """A kernel classifier whose time grows only in proportion to the samples.
 
     It solves ``SVC``'s problem within the span of ``n_components`` functions.
 
@@ -85,29 +83,79 @@ class ApproximateSVC(SchemeClassifier, Approximate):
         The cost of a margin violation.
     loss : {"hinge", "squared_hinge"}, default="squared_hinge"
         ``SVC`` has the hinge. Its square is solved in fewer passes.
-    {kernel}
-    {approximation}
-    {class_weight}
+    kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"}, Kernel or callable, default="rbf"
+        An object from ``svmkit.kernels`` has its own ``gamma``, ``degree`` and ``coef0``. A
+        callable takes two collections of samples and returns their kernel matrix. It is asked for
+        blocks as they are needed, from one thread at a time.
+    degree : int, default=3
+        Degree of the "poly" kernel.
+    gamma : {"scale", "auto"} or float, default="scale"
+        Coefficient of the "rbf", "poly" and "sigmoid" kernels. "scale" is
+        ``1 / (n_features * X.var())``, with samples counted by their sample weight; "auto" is
+        ``1 / n_features``.
+    coef0 : float, default=0.0
+        Constant term of the "poly" and "sigmoid" kernels.
+    method : {"nystroem", "fourier"}, default="nystroem"
+        "nystroem" expands the model in a sample of the training samples, and takes any kernel.
+        "fourier" expands it in random waves, and needs the RBF kernel.
+    n_components : int, default=500
+        The number of those samples or waves. More come closer to the exact model; time grows with
+        their square.
+    tol : float, default=1e-4
+        The largest duality gap of the linear problem, as in ``LinearSVC``.
+    max_iter : int, default=1000
+        The most Newton steps and passes over the data, together, for each binary model.
+    cache_size : float, default=1000
+        Megabytes for the samples' features, which take 4 * n_samples * n_components bytes. If they
+        do not fit, each pass makes them again in blocks.
+    class_weight : dict or "balanced", default=None
+        A factor on the sample weights of each class. "balanced" gives every class the same
+        total weight.
     probability : bool, default=False
         Calibrate probabilities by Platt scaling on five stratified folds. ``predict`` then returns
         the class with the largest probability times class weight.
     multi_class : {"ovr", "ovo", "dag", "ovo_margin"}, default="ovr"
-        As in ``SVC``. All machines share the components.
+        As in ``SVC``. All binary models share the components.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
         As in ``SVC``.
     break_ties : bool, default=False
         As in ``SVC``.
     random_state : int or RandomState, default=None
         Draws the components, and the folds.
-    {running}
+    max_time : float, default=None
+        Seconds after which the fit returns the model that it has, with a ``ConvergenceWarning``.
+        It ends at most a second later.
+    n_jobs : int, default=None
+        Threads for fit and predict. None uses the cores that this process may use, within
+        ``OMP_NUM_THREADS``, threadpoolctl's limits and a joblib worker's share; -1 uses all.
+        The result does not depend on it.
+    verbose : bool, default=False
+        Print the progress towards ``tol``.
 
     Attributes
     ----------
-    {classes}
-    {approximation_attributes}
-    {classifier_attributes}
-    {linear_attributes}
-    {features}
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    class_weight_ : ndarray of shape (n_classes,)
+        The factor on each class's weights.
+    components_ : {ndarray, sparse matrix} of shape (n_components, n_features)
+        The sampled samples, or the waves' frequencies. For a precomputed kernel, the samples'
+        indices.
+    dual_coef_ : ndarray of shape (n_models, n_components)
+        Each binary model's coefficient for each of them.
+    intercept_ : ndarray of shape (n_models,)
+        Each binary model's constant term.
+    probA_, probB_ : ndarray of shape (n_models,)
+        Each binary model's sigmoid, with LIBSVM's signs; empty unless ``probability=True``.
+    dual_gap_ : ndarray of shape (n_problems,)
+        For each problem solved, a bound on how far its objective is above the minimum. It is
+        infinite if ``max_time`` left no time to compute it.
+    n_iter_ : int
+        The most iterations that a problem took.
+    n_features_in_ : int
+        The number of features seen in fit.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had them.
 
     Examples
     --------
@@ -124,55 +172,54 @@ class ApproximateSVC(SchemeClassifier, Approximate):
         self,
         *,
         C: float = 1.0,
-        loss: str = "squared_hinge",
-        kernel: Any = "rbf",
+        loss: Literal["hinge", "squared_hinge"] = "squared_hinge",
+        kernel: KernelLike = "rbf",
         degree: int = 3,
-        gamma: str | float = "scale",
+        gamma: Gamma = "scale",
         coef0: float = 0.0,
-        method: str = "nystroem",
+        method: Literal["nystroem", "fourier"] = "nystroem",
         n_components: int = 500,
         tol: float = 1e-4,
         max_iter: int = 1000,
         cache_size: float = 1000,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         probability: bool = False,
-        multi_class: str = "ovr",
-        decision_function_shape: str = "ovr",
+        multi_class: SchemeName = "ovr",
+        decision_function_shape: Literal["ovr", "ovo"] = "ovr",
         break_ties: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
         max_time: float | None = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
-        self._store_parameters(locals())
+        self.C = C
+        self.loss = loss
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.method = method
+        self.n_components = n_components
+        self.tol = tol
+        self.max_iter = max_iter
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.probability = probability
+        self.multi_class = multi_class
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Warning | None:
-        X, y, counts = self._training_data(X, y, sample_weight)
-        labels = self._begin_scheme(y, counts)
-        scheme = self._scheme()
-        limits.check_machines_fit(scheme, len(y), 3 * min(self.n_components, len(y)), lines=0)
-        features, design, trainer = self._prepare(X, counts, labels.weights, progress)
-        used = labels.weights > 0
-        is_late = progress.is_late()
-        weights = labels.weights[used]
-        squared = self.loss == "squared_hinge"
-        members = labels._replace(codes=labels.codes[used], weights=weights).members()
-        tasks = BinaryTasks(scheme, members)
-        folds = self._folds(members, design.n_samples)
-        machines, sigmoids = fit_scheme(
-            trainer, design, tasks, weights, counts[used], self.C, squared, folds
-        )
-        self.dual_coef_ = tasks.spread(features.coefficients(machines.coef))
-        self.intercept_ = tasks.spread(machines.intercept) + tasks.intercept
-        self._publish_sigmoids(None if sigmoids is None else tasks.spread(sigmoids).T)
-        if is_late:  # some features were left zero
-            machines.status[:] = Status.TIME_LIMIT
-        return self._publish_linear_account(machines, progress)
+    def _formulation(self) -> Hinge:
+        return Hinge(self.C, self.loss == "squared_hinge")
 
 
-@with_shared_docs
-class ApproximateSVR(MarginRegressor, Approximate):
-    """A kernel regressor whose time grows only in proportion to the rows.
+@public()
+class ApproximateSVR(Regressor, Approximate):
+    """A kernel regressor whose time grows only in proportion to the samples.
 
     It solves ``SVR``'s problem within the span of ``n_components`` functions.
 
@@ -184,17 +231,61 @@ class ApproximateSVR(MarginRegressor, Approximate):
         Errors up to this size cost nothing.
     loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default="epsilon_insensitive"
         The first is ``SVR``'s. Its square is solved in fewer passes, and minds outliers more.
-    {kernel}
-    {approximation}
+    kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"}, Kernel or callable, default="rbf"
+        An object from ``svmkit.kernels`` has its own ``gamma``, ``degree`` and ``coef0``. A
+        callable takes two collections of samples and returns their kernel matrix. It is asked for
+        blocks as they are needed, from one thread at a time.
+    degree : int, default=3
+        Degree of the "poly" kernel.
+    gamma : {"scale", "auto"} or float, default="scale"
+        Coefficient of the "rbf", "poly" and "sigmoid" kernels. "scale" is
+        ``1 / (n_features * X.var())``, with samples counted by their sample weight; "auto" is
+        ``1 / n_features``.
+    coef0 : float, default=0.0
+        Constant term of the "poly" and "sigmoid" kernels.
+    method : {"nystroem", "fourier"}, default="nystroem"
+        "nystroem" expands the model in a sample of the training samples, and takes any kernel.
+        "fourier" expands it in random waves, and needs the RBF kernel.
+    n_components : int, default=500
+        The number of those samples or waves. More come closer to the exact model; time grows with
+        their square.
+    tol : float, default=1e-4
+        The largest duality gap of the linear problem, as in ``LinearSVC``.
+    max_iter : int, default=1000
+        The most Newton steps and passes over the data, together, for each binary model.
+    cache_size : float, default=1000
+        Megabytes for the samples' features, which take 4 * n_samples * n_components bytes. If they
+        do not fit, each pass makes them again in blocks.
     random_state : int or RandomState, default=None
         Draws the components.
-    {running}
+    max_time : float, default=None
+        Seconds after which the fit returns the model that it has, with a ``ConvergenceWarning``.
+        It ends at most a second later.
+    n_jobs : int, default=None
+        Threads for fit and predict. None uses the cores that this process may use, within
+        ``OMP_NUM_THREADS``, threadpoolctl's limits and a joblib worker's share; -1 uses all.
+        The result does not depend on it.
+    verbose : bool, default=False
+        Print the progress towards ``tol``.
 
     Attributes
     ----------
-    {approximation_attributes}
-    {linear_attributes}
-    {features}
+    components_ : {ndarray, sparse matrix} of shape (n_components, n_features)
+        The sampled samples, or the waves' frequencies. For a precomputed kernel, the samples'
+        indices.
+    dual_coef_ : ndarray of shape (n_models, n_components)
+        Each binary model's coefficient for each of them.
+    intercept_ : ndarray of shape (n_models,)
+        Each binary model's constant term.
+    dual_gap_ : ndarray of shape (n_problems,)
+        For each problem solved, a bound on how far its objective is above the minimum. It is
+        infinite if ``max_time`` left no time to compute it.
+    n_iter_ : int
+        The most iterations that a problem took.
+    n_features_in_ : int
+        The number of features seen in fit.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had them.
 
     Examples
     --------
@@ -207,41 +298,43 @@ class ApproximateSVR(MarginRegressor, Approximate):
     """
 
     _rules: ClassVar = {**LinearSVR._rules, **_RULES}
-    epsilon: float
 
     def __init__(
         self,
         *,
         C: float = 1.0,
         epsilon: float = 0.1,
-        loss: str = "epsilon_insensitive",
-        kernel: Any = "rbf",
+        loss: Literal["epsilon_insensitive", "squared_epsilon_insensitive"] = "epsilon_insensitive",
+        kernel: KernelLike = "rbf",
         degree: int = 3,
-        gamma: str | float = "scale",
+        gamma: Gamma = "scale",
         coef0: float = 0.0,
-        method: str = "nystroem",
+        method: Literal["nystroem", "fourier"] = "nystroem",
         n_components: int = 500,
         tol: float = 1e-4,
         max_iter: int = 1000,
         cache_size: float = 1000,
-        random_state: Any = None,
+        random_state: Seed = None,
         max_time: float | None = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
-        self._store_parameters(locals())
+        self.C = C
+        self.epsilon = epsilon
+        self.loss = loss
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.method = method
+        self.n_components = n_components
+        self.tol = tol
+        self.max_iter = max_iter
+        self.cache_size = cache_size
+        self.random_state = random_state
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Warning | None:
-        X, y, weights = self._training_data(X, y, sample_weight)
-        y = rules.checked_targets(y)[weights > 0]
-        cost = self.C * weights[weights > 0]
-        features, design, trainer = self._prepare(X, weights, weights, progress)
-        level = float(np.median(y))
-        is_late = progress.is_late()
-        loss = ScalarLoss.tube(y - level, cost, self.epsilon, self.loss.startswith("squared"))
-        machines = trainer.solve(design, 1, lambda _: (design, loss))
-        self.dual_coef_ = features.coefficients(machines.coef)
-        self.intercept_ = machines.intercept + level
-        if is_late:  # some features were left zero
-            machines.status[:] = Status.TIME_LIMIT
-        return self._publish_linear_account(machines, progress)
+    def _formulation(self) -> Tube:
+        return Tube(self.C, self.epsilon, self.loss.startswith("squared"))

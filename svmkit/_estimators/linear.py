@@ -3,29 +3,37 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
+from sklearn.base import is_regressor
 from sklearn.utils import check_X_y
 
 from svmkit import _validation as rules
-from svmkit._docs import with_shared_docs
+from svmkit._estimators.inputs import training_data
 from svmkit._estimators.linear_base import LinearClassifier, LinearEstimator
-from svmkit._estimators.predicting import MarginRegressor
-from svmkit._fit import limits
-from svmkit._fit.linear import LinearMachines, LinearTrainer
+from svmkit._estimators.regressor import Regressor
+from svmkit._fit.driver import Report
+from svmkit._fit.labels import encode_labels
+from svmkit._fit.linear import Hinge, Joint, LinearSettings, Tube, fit_linear
+from svmkit._fit.problems import ClassProblems
 from svmkit._fit.progress import Progress
-from svmkit._linear.losses import CrammerSinger, Loss, ScalarLoss
-from svmkit._model.schemes import Scheme
-from svmkit._typing import Floats, Indices, Matrix
+from svmkit._linear.penalties import L1, L2, ElasticNet
+from svmkit._model.model import LinearWeights
+from svmkit._public import public
+from svmkit._typing import ClassWeight, Collection, Floats, Seed, Vector
 
+#: Each value of `penalty`, with the way to its class from the estimator's other parameters.
+PENALTIES = {
+    "l2": lambda estimator: L2(),
+    "l1": lambda estimator: L1(),
+    "elasticnet": lambda estimator: ElasticNet(float(estimator.l1_ratio)),
+}
 _RULES = {
     **rules.COMMON_RULES,
     "C": rules.POSITIVE,
     "epsilon": rules.NON_NEGATIVE,
-    "penalty": rules.one_of("l2", "l1", "elasticnet"),
+    "penalty": rules.one_of(*PENALTIES),
     "l1_ratio": rules.number(lambda ratio: 0 <= ratio <= 1, "a number from 0 to 1"),
     "dual": rules.BOOLEAN | rules.one_of("auto"),
     "multi_class": rules.one_of("ovr", "crammer_singer"),
@@ -36,45 +44,43 @@ _RULES = {
 
 
 class ExactLinear(LinearEstimator):
-    C: float
-    loss: str
-    penalty: str
-    l1_ratio: float
-    fit_intercept: bool
-    intercept_scaling: float
-    tol: float
-    max_iter: int
-    warm_start: bool
+    def _formulation(self) -> Hinge | Tube | Joint:
+        raise NotImplementedError
 
-    def _train(
-        self,
-        X: Matrix,
-        rows: Indices,
-        losses: Sequence[Callable[[], Loss]],
-        start: tuple[Floats, Floats] | None,
-        progress: Progress,
-    ) -> tuple[LinearMachines, Warning | None]:
-        l1_ratio = {"l2": 0, "l1": 1}.get(self.penalty, self.l1_ratio)
-        scaling = self.intercept_scaling if self.fit_intercept else 0
-        trainer = LinearTrainer(float(l1_ratio), float(scaling), self.tol, self.max_iter, progress)
-        machines = trainer.fit(X, rows, losses, start)
-        return machines, self._publish_linear_account(machines, progress)
+    def _fit(
+        self, X: Collection, y: Vector | None, sample_weight: Vector | None, progress: Progress
+    ) -> Warning | None:
+        formulation = self._formulation()
+        X, y, sample_weight = training_data(self, None, X, y, sample_weight)
+        problems = self._problems(y, sample_weight)
+        scaling = float(self.intercept_scaling) if self.fit_intercept else 0.0
+        settings = LinearSettings(PENALTIES[self.penalty](self), scaling, self.tol, self.max_iter)
+        start = self._earlier_weights(len(problems))
+        model, report = fit_linear(X, formulation, problems, settings, progress, start)
+        self._publish(model, report)
+        return self._duality_warning(report, progress)
 
-    def _previous(self, n_lines: int) -> tuple[Floats, Floats] | None:
+    def _earlier_weights(self, n_models: int) -> LinearWeights | None:
         """Return the weights to start from, if they are wanted and have this fit's shape."""
         if not (self.warm_start and self.__sklearn_is_fitted__()):
             return None
         coef = self._dense_coef()
-        if coef.shape != (n_lines, self.n_features_in_):
+        if coef.shape != (n_models, self.n_features_in_):
             return None
-        return coef, np.broadcast_to(self.intercept_, n_lines)
+        return LinearWeights(coef, np.broadcast_to(self.intercept_, n_models))
+
+    def _publish_function(self, function: LinearWeights, report: Report) -> None:
+        self.coef_ = function.coef[0] if is_regressor(self) else function.coef
+        self.intercept_ = function.intercept if self.fit_intercept else 0.0
+        self.dual_gap_ = report.gap
+        self.n_iter_ = int(report.steps.max())
 
 
-@with_shared_docs
+@public()
 class LinearSVC(LinearClassifier, ExactLinear):
     """Linear support vector classification.
 
-    Each machine minimises ``penalty(w) + C * sum(weight * loss(1 - y * f(x)))``.
+    Each binary model minimises ``penalty(w) + C * sum(weight * loss(1 - y * f(x)))``.
 
     Parameters
     ----------
@@ -85,14 +91,38 @@ class LinearSVC(LinearClassifier, ExactLinear):
     C : float, default=1.0
         The cost of a margin violation.
     multi_class : {"ovr", "crammer_singer"}, default="ovr"
-        A machine per class, or one joint problem. The joint one has its own hinge loss, so it
+        A binary model per class, or one joint problem. The joint one has its own hinge loss, so it
         ignores ``loss``, and it needs ``penalty="l2"``.
     intercept_scaling : float, default=1
         The intercept is the weight of a constant feature of this value, and is penalised like the
         other weights. ``np.inf`` leaves it free.
-    {linear}
-    {class_weight}
-    {running}
+    fit_intercept : bool, default=True
+        Whether the model has a constant term.
+    l1_ratio : float, default=0.5
+        For "elasticnet", the penalty is ``l1_ratio * sum|w| + (1 - l1_ratio) * |w|^2 / 2``.
+    tol : float, default=1e-4
+        The largest duality gap, as a share of the objective and of what the weights gain over a
+        constant model. Wild targets, small features and a small ``C`` do not loosen it.
+    max_iter : int, default=1000
+        The most Newton steps and passes over the data, together, for each binary model.
+    warm_start : bool, default=False
+        Start from the last fit's weights, if they suit the data. The optimum is the same.
+    dual : bool or "auto", default="auto"
+        Accepted for scikit-learn's sake. The solver is chosen from the shape of the problem.
+    random_state : int or RandomState, default=None
+        Accepted for scikit-learn's sake. The result is the same on every run.
+    class_weight : dict or "balanced", default=None
+        A factor on the sample weights of each class. "balanced" gives every class the same
+        total weight.
+    max_time : float, default=None
+        Seconds after which the fit returns the model that it has, with a ``ConvergenceWarning``.
+        It ends at most a second later.
+    n_jobs : int, default=None
+        Threads for fit and predict. None uses the cores that this process may use, within
+        ``OMP_NUM_THREADS``, threadpoolctl's limits and a joblib worker's share; -1 uses all.
+        The result does not depend on it.
+    verbose : bool, default=False
+        Print the progress towards ``tol``.
 
     Attributes
     ----------
@@ -100,9 +130,19 @@ class LinearSVC(LinearClassifier, ExactLinear):
         The feature weights.
     intercept_ : ndarray of shape (1,) or (n_classes,)
         The constant terms; 0.0 if ``fit_intercept=False``.
-    {classes}
-    {linear_attributes}
-    {features}
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    class_weight_ : ndarray of shape (n_classes,)
+        The factor on each class's weights.
+    dual_gap_ : ndarray of shape (n_problems,)
+        For each problem solved, a bound on how far its objective is above the minimum. It is
+        infinite if ``max_time`` left no time to compute it.
+    n_iter_ : int
+        The most iterations that a problem took.
+    n_features_in_ : int
+        The number of features seen in fit.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had them.
 
     Examples
     --------
@@ -112,78 +152,59 @@ class LinearSVC(LinearClassifier, ExactLinear):
     """
 
     _rules: ClassVar = {**_RULES, "loss": rules.one_of("hinge", "squared_hinge")}
-    multi_class: str
-    class_weight: Any
 
     def __init__(
         self,
-        penalty: str = "l2",
-        loss: str = "squared_hinge",
+        penalty: Literal["l2", "l1", "elasticnet"] = "l2",
+        loss: Literal["hinge", "squared_hinge"] = "squared_hinge",
         *,
         C: float = 1.0,
-        multi_class: str = "ovr",
+        multi_class: Literal["ovr", "crammer_singer"] = "ovr",
         intercept_scaling: float = 1,
         fit_intercept: bool = True,
         l1_ratio: float = 0.5,
         tol: float = 1e-4,
         max_iter: int = 1000,
         warm_start: bool = False,
-        dual: bool | str = "auto",
-        random_state: Any = None,
-        class_weight: Any = None,
+        dual: bool | Literal["auto"] = "auto",
+        random_state: Seed = None,
+        class_weight: ClassWeight = None,
         max_time: float | None = None,
         n_jobs: int | None = None,
         verbose: bool | int = 0,
     ) -> None:
-        self._store_parameters(locals())
+        self.penalty = penalty
+        self.loss = loss
+        self.C = C
+        self.multi_class = multi_class
+        self.intercept_scaling = intercept_scaling
+        self.fit_intercept = fit_intercept
+        self.l1_ratio = l1_ratio
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.dual = dual
+        self.random_state = random_state
+        self.class_weight = class_weight
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Warning | None:
-        is_joint = self.multi_class == "crammer_singer"
-        if is_joint and self.penalty != "l2":
+    def _formulation(self) -> Hinge | Joint:
+        if self.multi_class == "ovr":
+            return Hinge(self.C, self.loss == "squared_hinge", weighs_the_rest=False)
+        if self.penalty != "l2":
             raise ValueError(
                 f"multi_class='crammer_singer' needs penalty='l2', not {self.penalty!r}."
             )
-        X, y = self._validate(X, y, order="C")
-        counts = rules.checked_sample_weight(sample_weight, len(y))
-        codes, weights, totals = self._encode_labels(y, self.class_weight, counts)
-        k = len(totals)
-        rows = np.flatnonzero(weights)
-        self._present = totals > 0
-        limits.check_weights_fit(1, X.shape[1])
-        limits.check_machines_fit(Scheme("ovr", self._present), len(y), 3 * X.shape[1], lines=0)
-        owners = np.array([1]) if k == 2 else np.flatnonzero(self._present)
-        codes = codes[rows]
-        start = self._previous(1 if k == 2 else k)
-        if start is not None and k > 2:
-            start = start[0][owners], start[1][owners]
+        return Joint(self.C)
 
-        def against_the_rest(owner: int) -> Loss:
-            own = codes == owner
-            # As in LIBLINEAR, a class's weight counts only in its own machine.
-            cost = weights[rows] if k == 2 else np.where(own, weights[rows], counts[rows])
-            return ScalarLoss.hinge(2.0 * own - 1, self.C * cost, self.loss == "squared_hinge")
-
-        losses: list[Callable[[], Loss]] = [partial(against_the_rest, c) for c in owners.tolist()]
-        if is_joint and k == 2:
-            # Two joint machines are each other's negatives, which makes this a plain hinge loss.
-            losses = [partial(ScalarLoss.hinge, 2.0 * codes - 1, 2 * self.C * weights[rows], False)]
-        elif is_joint:
-            labels = owners.searchsorted(codes)
-            losses = [partial(CrammerSinger, labels, self.C * weights[rows], len(owners))]
-        machines, warning = self._train(X, rows, losses, start, progress)
-        self.coef_ = machines.coef
-        intercept = machines.intercept
-        if k > 2 and len(owners) < k:
-            self.coef_ = np.zeros((k, X.shape[1]))
-            intercept = np.full(k, -1.0)
-            self.coef_[owners] = machines.coef
-            intercept[owners] = machines.intercept
-        self.intercept_ = intercept if self.fit_intercept else 0.0
-        return warning
+    def _problems(self, y: np.ndarray, sample_weight: Floats) -> ClassProblems:
+        return ClassProblems(encode_labels(y, self.class_weight, sample_weight), "ovr")
 
 
-@with_shared_docs
-class LinearSVR(MarginRegressor, ExactLinear):
+@public()
+class LinearSVR(Regressor, ExactLinear):
     """Linear support vector regression.
 
     Minimises ``penalty(w) + C * sum(weight * loss(|y - f(x)| - epsilon))``.
@@ -201,8 +222,30 @@ class LinearSVR(MarginRegressor, ExactLinear):
     intercept_scaling : float, default=np.inf
         The intercept is free, so a shift of the targets only shifts the predictions. A finite
         value makes it the penalised weight of a constant feature; scikit-learn's default is 1.
-    {linear}
-    {running}
+    fit_intercept : bool, default=True
+        Whether the model has a constant term.
+    l1_ratio : float, default=0.5
+        For "elasticnet", the penalty is ``l1_ratio * sum|w| + (1 - l1_ratio) * |w|^2 / 2``.
+    tol : float, default=1e-4
+        The largest duality gap, as a share of the objective and of what the weights gain over a
+        constant model. Wild targets, small features and a small ``C`` do not loosen it.
+    max_iter : int, default=1000
+        The most Newton steps and passes over the data, together, for each binary model.
+    warm_start : bool, default=False
+        Start from the last fit's weights, if they suit the data. The optimum is the same.
+    dual : bool or "auto", default="auto"
+        Accepted for scikit-learn's sake. The solver is chosen from the shape of the problem.
+    random_state : int or RandomState, default=None
+        Accepted for scikit-learn's sake. The result is the same on every run.
+    max_time : float, default=None
+        Seconds after which the fit returns the model that it has, with a ``ConvergenceWarning``.
+        It ends at most a second later.
+    n_jobs : int, default=None
+        Threads for fit and predict. None uses the cores that this process may use, within
+        ``OMP_NUM_THREADS``, threadpoolctl's limits and a joblib worker's share; -1 uses all.
+        The result does not depend on it.
+    verbose : bool, default=False
+        Print the progress towards ``tol``.
 
     Attributes
     ----------
@@ -210,8 +253,15 @@ class LinearSVR(MarginRegressor, ExactLinear):
         The feature weights.
     intercept_ : ndarray of shape (1,)
         The constant term; 0.0 if ``fit_intercept=False``.
-    {linear_attributes}
-    {features}
+    dual_gap_ : ndarray of shape (n_problems,)
+        For each problem solved, a bound on how far its objective is above the minimum. It is
+        infinite if ``max_time`` left no time to compute it.
+    n_iter_ : int
+        The most iterations that a problem took.
+    n_features_in_ : int
+        The number of features seen in fit.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had them.
 
     Examples
     --------
@@ -224,14 +274,13 @@ class LinearSVR(MarginRegressor, ExactLinear):
         **_RULES,
         "loss": rules.one_of("epsilon_insensitive", "squared_epsilon_insensitive"),
     }
-    epsilon: float
 
     def __init__(
         self,
         *,
         epsilon: float = 0.0,
-        penalty: str = "l2",
-        loss: str = "epsilon_insensitive",
+        penalty: Literal["l2", "l1", "elasticnet"] = "l2",
+        loss: Literal["epsilon_insensitive", "squared_epsilon_insensitive"] = "epsilon_insensitive",
         C: float = 1.0,
         intercept_scaling: float = math.inf,
         fit_intercept: bool = True,
@@ -239,37 +288,38 @@ class LinearSVR(MarginRegressor, ExactLinear):
         tol: float = 1e-4,
         max_iter: int = 1000,
         warm_start: bool = False,
-        dual: bool | str = "auto",
-        random_state: Any = None,
+        dual: bool | Literal["auto"] = "auto",
+        random_state: Seed = None,
         max_time: float | None = None,
         n_jobs: int | None = None,
         verbose: bool | int = 0,
     ) -> None:
-        self._store_parameters(locals())
+        self.epsilon = epsilon
+        self.penalty = penalty
+        self.loss = loss
+        self.C = C
+        self.intercept_scaling = intercept_scaling
+        self.fit_intercept = fit_intercept
+        self.l1_ratio = l1_ratio
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.dual = dual
+        self.random_state = random_state
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Warning | None:
-        X, y = self._validate(X, y, order="C")
-        weights = rules.checked_sample_weight(sample_weight, len(y))
-        rows = np.flatnonzero(weights)
-        start = self._previous(1)
-        y = rules.checked_targets(y)[rows]
-        level = 0.0
-        if self.fit_intercept and math.isinf(self.intercept_scaling):
-            level = float(np.median(y))
-            start = start and (start[0], start[1] - level)
-        squared = self.loss.startswith("squared")
-        loss = partial(ScalarLoss.tube, y - level, self.C * weights[rows], self.epsilon, squared)
-        machines, warning = self._train(X, rows, [loss], start, progress)
-        self.coef_ = machines.coef[0]
-        self.intercept_ = machines.intercept + level if self.fit_intercept else 0.0
-        return warning
+    def _formulation(self) -> Tube:
+        return Tube(self.C, self.epsilon, self.loss.startswith("squared"))
 
 
+@public()
 def l1_min_c(
-    X: Any,
-    y: Any,
+    X: Collection,
+    y: Vector,
     *,
-    loss: str = "squared_hinge",
+    loss: Literal["squared_hinge", "hinge", "log"] = "squared_hinge",
     fit_intercept: bool = True,
     intercept_scaling: float = 1.0,
 ) -> float:
@@ -278,7 +328,7 @@ def l1_min_c(
     Parameters
     ----------
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
-        The training rows.
+        The training samples.
     y : array-like of shape (n_samples,)
         Their classes.
     loss : {"squared_hinge", "hinge", "log"}, default="squared_hinge"
@@ -311,13 +361,13 @@ def l1_min_c(
     steepest = 0.0
     for owner in range(len(classes) == 2, len(classes)):
         # Minus each row's slope at w = 0, with the best intercept if that is free.
-        pull = 2.0 * (codes == owner) - 1
+        slopes = 2.0 * (codes == owner) - 1
         if is_free:
-            balance = pull.mean()
-            pull = (pull - balance) / (1 + abs(balance) if loss == "hinge" else 1)
+            balance = slopes.mean()
+            slopes = (slopes - balance) / (1 + abs(balance) if loss == "hinge" else 1)
         elif fit_intercept:
-            steepest = max(steepest, intercept_scaling * abs(pull.sum()))
-        steepest = max(steepest, np.abs(pull @ X).max())
+            steepest = max(steepest, intercept_scaling * abs(slopes.sum()))
+        steepest = max(steepest, np.abs(slopes @ X).max())
     if not steepest:
         raise ValueError("No feature is related to y, so the weights are zero for every C.")
     return float({"squared_hinge": 0.5, "hinge": 1, "log": 2}[loss] / steepest)

@@ -2,109 +2,131 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 from scipy import linalg
-from sklearn.base import ClassifierMixin, RegressorMixin
 
 from svmkit import _validation as rules
-from svmkit._bayes.candidates import Candidates
-from svmkit._bayes.likelihoods import Bernoulli, Gaussian
-from svmkit._bayes.selection import validated_model
-from svmkit._bayes.solver import Relevance
 from svmkit._dense import eigen
-from svmkit._dense.tiles import spans
-from svmkit._docs import with_shared_docs
-from svmkit._estimators.inputs import Labels
-from svmkit._estimators.kernel_model import KernelModel
-from svmkit._fit import limits
+from svmkit._estimators.base import Estimator
+from svmkit._estimators.classifier import Classifier
+from svmkit._estimators.inputs import training_data
+from svmkit._estimators.kernel import (
+    KERNEL_RULES,
+    checked_expansion,
+    kernel_matrix,
+    kernel_of,
+    published_vectors,
+)
+from svmkit._estimators.regressor import Regressor
+from svmkit._fit.driver import Report
+from svmkit._fit.labels import encode_labels
+from svmkit._fit.problems import ClassProblems
 from svmkit._fit.progress import Progress
-from svmkit._fit.tasks import BinaryTasks
-from svmkit._model.expansion import Expansion
-from svmkit._model.predictor import KernelPredictor
-from svmkit._model.schemes import Scheme, pairs
-from svmkit._monitor import Status
+from svmkit._fit.relevance import RelevanceSettings, as_counts, fit_relevance
+from svmkit._model.expansion import KernelExpansion
+from svmkit._model.model import Model
+from svmkit._public import public
 from svmkit._threads import Workers
-from svmkit._typing import Floats, Indices
-
-_PARALLEL_FROM_ROWS = 500
-_TASKS_PER_BATCH = 10_000  # once time is up, skipping this many takes some milliseconds
+from svmkit._typing import ClassWeight, Collection, Floats, Gamma, Vector
+from svmkit.kernels._naming import KernelLike
 
 
-def _as_counts(weights: Floats) -> Floats:
-    """Weights that sum to less than their rows are a normalisation, not a lack of evidence."""
-    return weights / min(1, weights[weights > 0].mean())
-
-
-def _prior_log_odds(scheme: Scheme, totals: Floats, problems: Indices) -> Floats:
-    """Return the log-odds of these binary problems from the classes' total weights alone."""
-    if scheme.n_classes == 2:
-        return np.log(totals[1:] / totals[0])
-    if scheme.is_pairwise:
-        first, last = pairs(scheme.n_classes)
-        return np.log(totals[first[problems]] / totals[last[problems]])
-    others = np.maximum(totals.sum() - totals[problems], np.spacing(totals.sum()))
-    return np.log(totals[problems] / others)
-
-
-class RelevanceMachine(KernelModel):
+class RelevanceMachine(Estimator):
     _rules: ClassVar = {
-        **KernelModel._rules,
+        **KERNEL_RULES,
         "max_iter": rules.integer(0),
         "multi_class": rules.one_of("ovo", "ovr"),
     }
-    tol: float
-    max_iter: int
-    cache_size: float
 
-    def _publish(self, X: Any, models: dict[int, Relevance], intercepts: Floats) -> None:
-        """Set the fitted attributes. A binary problem without a model keeps its `intercepts`."""
-        samples = [np.empty(0, np.intp), *(model.samples for model in models.values())]
-        self.relevance_ = np.unique(np.concatenate(samples))
-        self.relevance_vectors_ = self._copy_of_rows(X, self.relevance_)
-        self.dual_coef_: Floats = np.zeros((len(intercepts), len(self.relevance_)))
-        self.intercept_ = intercepts
-        for index, model in models.items():
-            self.dual_coef_[index, self.relevance_.searchsorted(model.samples)] = model.mean[1:]
-            self.intercept_[index] = model.mean[0]
-        self.n_iter_ = max((model.steps for model in models.values()), default=0)
+    def _fit(
+        self, X: Collection, y: Vector | None, sample_weight: Vector | None, progress: Progress
+    ) -> Warning | None:
+        kernel = kernel_of(self)
+        X, y, weights = training_data(self, kernel, X, y, sample_weight)
+        problems = self._problems(y, as_counts(weights))
+        matrix = kernel_matrix(self, kernel, X, weights, progress.workers)
+        settings = RelevanceSettings(self.tol, self.max_iter, self.cache_size * 2**20)
+        fit, uncertainty = fit_relevance(matrix, problems, settings, progress)
+        self._publish(*fit)
+        if uncertainty:
+            self.noise_std_, self.covariance_ = uncertainty
+        size = f"{len(self.relevance_)} relevance vectors"
+        return self._convergence_warning(fit.report.status, size)
 
-    def _warning(self, models: Iterable[Relevance], n_problems: int) -> Warning | None:
-        """The problems beyond `models` were not begun in time."""
-        known = [model.status for model in models]
-        statuses = np.full(n_problems, Status.TIME_LIMIT)
-        statuses[: len(known)] = known
-        return self._convergence_warning(statuses, f"{len(self.relevance_)} relevance vectors")
+    def _publish_function(self, function: KernelExpansion, report: Report) -> None:
+        assert function.support is not None
+        self.relevance_ = function.support.indices
+        self.relevance_vectors_ = published_vectors(self, function.basis)
+        self.dual_coef_ = function.coef
+        self.intercept_ = function.intercept
+        self.n_iter_ = int(report.steps.max())
 
-    def _expansion(self) -> Expansion:
-        return self._checked_expansion(self.relevance_vectors_, self.dual_coef_, self.intercept_)
+    def _function(self) -> KernelExpansion:
+        return checked_expansion(self, self.relevance_vectors_, self.dual_coef_, self.intercept_)
 
 
-@with_shared_docs
-class RVR(RegressorMixin, RelevanceMachine):
+@public()
+class RVR(Regressor, RelevanceMachine):
     """Relevance vector regression: a sparse Bayesian kernel model, with error bars and no ``C``.
 
     Cross-validation within ``fit`` limits the number of vectors and sets the error bars.
 
     Parameters
     ----------
-    {kernel}
-    {relevance}
-    {running}
+    kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"}, Kernel or callable, default="rbf"
+        An object from ``svmkit.kernels`` has its own ``gamma``, ``degree`` and ``coef0``. A
+        callable takes two collections of samples and returns their kernel matrix. It is asked for
+        blocks as they are needed, from one thread at a time.
+    degree : int, default=3
+        Degree of the "poly" kernel.
+    gamma : {"scale", "auto"} or float, default="scale"
+        Coefficient of the "rbf", "poly" and "sigmoid" kernels. "scale" is
+        ``1 / (n_features * X.var())``, with samples counted by their sample weight; "auto" is
+        ``1 / n_features``.
+    coef0 : float, default=0.0
+        Constant term of the "poly" and "sigmoid" kernels.
+    tol : float, default=1e-2
+        A model stops growing when no basis function can raise the log marginal likelihood by more,
+        or sooner if cross-validation says so.
+    max_iter : int, default=100000
+        The most changes of a basis function, for each binary model.
+    cache_size : float, default=1000
+        Megabytes for the kernel matrix, which takes 8 * n_samples^2 bytes. If it does not fit, each
+        round computes it again in blocks.
+    max_time : float, default=None
+        Seconds after which the fit returns the model that it has, with a ``ConvergenceWarning``.
+        It ends at most a second later.
+    n_jobs : int, default=None
+        Threads for fit and predict. None uses the cores that this process may use, within
+        ``OMP_NUM_THREADS``, threadpoolctl's limits and a joblib worker's share; -1 uses all.
+        The result does not depend on it.
+    verbose : bool, default=False
+        Print the progress towards ``tol``.
 
     Attributes
     ----------
-    {relevance_attributes}
+    relevance_ : ndarray of shape (n_relevance,)
+        The indices of the training samples that are relevance vectors.
+    relevance_vectors_ : {ndarray, sparse matrix} of shape (n_relevance, n_features)
+        Those samples. For a precomputed kernel, their indices.
+    dual_coef_ : ndarray of shape (n_models, n_relevance)
+        Their coefficients: the posterior's mean, in ``RVC`` after calibration.
+    intercept_ : ndarray of shape (n_models,)
+        Each binary model's constant term.
+    n_iter_ : int
+        The most steps that a binary model took.
     noise_std_ : float
         The standard deviation of what the model cannot explain in a new target, as measured on
         held-out samples.
     covariance_ : ndarray of shape (1 + n_relevance, 1 + n_relevance)
         The posterior covariance of the intercept, and then the coefficients.
-    {features}
+    n_features_in_ : int
+        The number of features seen in fit.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had them.
 
     Examples
     --------
@@ -120,9 +142,9 @@ class RVR(RegressorMixin, RelevanceMachine):
     def __init__(
         self,
         *,
-        kernel: Any = "rbf",
+        kernel: KernelLike = "rbf",
         degree: int = 3,
-        gamma: str | float = "scale",
+        gamma: Gamma = "scale",
         coef0: float = 0.0,
         tol: float = 1e-2,
         max_iter: int = 100_000,
@@ -131,33 +153,24 @@ class RVR(RegressorMixin, RelevanceMachine):
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
-        self._store_parameters(locals())
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.tol = tol
+        self.max_iter = max_iter
+        self.cache_size = cache_size
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Warning | None:
-        X, y, counts = self._training_data(X, y, sample_weight)
-        rows = np.flatnonzero(counts)
-        y = rules.checked_targets(y)[rows]
-        weights = _as_counts(counts)[rows]
-        level = y[0] + np.average(y - y[0], weights=weights)
-        unit = math.sqrt(np.average((y - level) ** 2, weights=weights)) or 1.0
-        likelihood = Gaussian((y - level) / unit, weights)
-        gram = self._training_gram(X, counts, False, progress)
-        candidates = Candidates(gram, rows, self.cache_size * 2**20, progress.task())
-        model = validated_model(candidates, likelihood, self.tol, self.max_iter)
-        self._publish(X, {0: model}, np.zeros(1))
-        self.dual_coef_ = unit * self.dual_coef_
-        self.intercept_ = unit * self.intercept_ + level
-        self.noise_std_ = unit * math.sqrt(model.noise)
-        self.covariance_ = unit**2 * model.covariance
-        return self._warning([model], 1)
-
-    def predict(self, X: Any, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
-        """Return the mean of each row's predicted target.
+    def predict(self, X: Collection, return_std: bool = False) -> Floats | tuple[Floats, Floats]:  # type: ignore[override]
+        """Return the mean of each sample's predicted target.
 
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            For ``kernel="precomputed"``, the kernel values against all training rows.
+            For ``kernel="precomputed"``, the kernel values against all training samples.
         return_std : bool, default=False
             Whether to return its standard deviation too.
 
@@ -171,23 +184,22 @@ class RVR(RegressorMixin, RelevanceMachine):
         """
         if not return_std:
             return self._single_margin(X)
-        X = self._new_rows(X)
-        model = self._expansion()
-        # Further machines, whose squared margins add up to the variance.
+        self._check_fitted()
+        function = self._function()
+        # Further models, whose squared margins add up to the variance.
         sizes = np.sqrt(self.covariance_.diagonal())
         with Workers(self.n_jobs) as workers:
             spectrum, axes = eigen.eigh(self.covariance_ / sizes / sizes[:, None], workers)
             root = (axes * np.sqrt(np.maximum(spectrum, 0))).T * sizes
-            lines = np.vstack([np.append(model.intercept, model.coef), root])
-            model = replace(model, coef=lines[:, 1:], intercept=lines[:, 0])
-            both = KernelPredictor(model, self._basis(model), workers).evaluate(
-                X, lambda z: np.stack([z[0], linalg.norm(z[1:], axis=0)])
-            )
+        coef = np.vstack([np.append(function.intercept, function.coef), root])
+        model = Model(replace(function, coef=coef[:, 1:], intercept=coef[:, 0]))
+        with self._predictor(X, model) as predictor:
+            both = predictor.evaluate(lambda z: np.stack([z[0], linalg.norm(z[1:], axis=0)]))
         return both[:, 0].copy(), np.hypot(both[:, 1], self.noise_std_)
 
 
-@with_shared_docs
-class RVC(ClassifierMixin, RelevanceMachine):
+@public()
+class RVC(Classifier, RelevanceMachine):
     """Relevance vector classification: a sparse Bayesian kernel model, with no ``C``.
 
     Each binary model's margin is its log-odds. Cross-validation within ``fit`` limits the number
@@ -195,20 +207,61 @@ class RVC(ClassifierMixin, RelevanceMachine):
 
     Parameters
     ----------
-    {kernel}
-    {relevance}
+    kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"}, Kernel or callable, default="rbf"
+        An object from ``svmkit.kernels`` has its own ``gamma``, ``degree`` and ``coef0``. A
+        callable takes two collections of samples and returns their kernel matrix. It is asked for
+        blocks as they are needed, from one thread at a time.
+    degree : int, default=3
+        Degree of the "poly" kernel.
+    gamma : {"scale", "auto"} or float, default="scale"
+        Coefficient of the "rbf", "poly" and "sigmoid" kernels. "scale" is
+        ``1 / (n_features * X.var())``, with samples counted by their sample weight; "auto" is
+        ``1 / n_features``.
+    coef0 : float, default=0.0
+        Constant term of the "poly" and "sigmoid" kernels.
+    tol : float, default=1e-2
+        A model stops growing when no basis function can raise the log marginal likelihood by more,
+        or sooner if cross-validation says so.
+    max_iter : int, default=100000
+        The most changes of a basis function, for each binary model.
+    cache_size : float, default=1000
+        Megabytes for the kernel matrix, which takes 8 * n_samples^2 bytes. If it does not fit, each
+        round computes it again in blocks.
     class_weight : dict or "balanced", default=None
         ``predict`` returns the class with the largest probability times this weight. The
         probabilities do not depend on it. "balanced" gives every class the same total weight.
     multi_class : {"ovo", "ovr"}, default="ovo"
-        A machine for each pair of classes, with coupled probabilities, or one for each class.
-    {running}
+        A binary model for each pair of classes, with coupled probabilities, or one for each class.
+    max_time : float, default=None
+        Seconds after which the fit returns the model that it has, with a ``ConvergenceWarning``.
+        It ends at most a second later.
+    n_jobs : int, default=None
+        Threads for fit and predict. None uses the cores that this process may use, within
+        ``OMP_NUM_THREADS``, threadpoolctl's limits and a joblib worker's share; -1 uses all.
+        The result does not depend on it.
+    verbose : bool, default=False
+        Print the progress towards ``tol``.
 
     Attributes
     ----------
-    {classes}
-    {relevance_attributes}
-    {features}
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    class_weight_ : ndarray of shape (n_classes,)
+        The factor on each class's weights.
+    relevance_ : ndarray of shape (n_relevance,)
+        The indices of the training samples that are relevance vectors.
+    relevance_vectors_ : {ndarray, sparse matrix} of shape (n_relevance, n_features)
+        Those samples. For a precomputed kernel, their indices.
+    dual_coef_ : ndarray of shape (n_models, n_relevance)
+        Their coefficients: the posterior's mean, in ``RVC`` after calibration.
+    intercept_ : ndarray of shape (n_models,)
+        Each binary model's constant term.
+    n_iter_ : int
+        The most steps that a binary model took.
+    n_features_in_ : int
+        The number of features seen in fit.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had them.
 
     Examples
     --------
@@ -220,120 +273,38 @@ class RVC(ClassifierMixin, RelevanceMachine):
     (True, True)
     """
 
-    class_weight: Any
-    multi_class: str
+    _has_log_odds = True
 
     def __init__(
         self,
         *,
-        kernel: Any = "rbf",
+        kernel: KernelLike = "rbf",
         degree: int = 3,
-        gamma: str | float = "scale",
+        gamma: Gamma = "scale",
         coef0: float = 0.0,
         tol: float = 1e-2,
         max_iter: int = 100_000,
         cache_size: float = 1000,
-        class_weight: Any = None,
-        multi_class: str = "ovo",
+        class_weight: ClassWeight = None,
+        multi_class: Literal["ovo", "ovr"] = "ovo",
         max_time: float | None = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
-        self._store_parameters(locals())
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.tol = tol
+        self.max_iter = max_iter
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.multi_class = multi_class
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Warning | None:
-        X, y, counts = self._training_data(X, y, sample_weight)
-        weights = _as_counts(counts)
-        codes = self._encode_labels(y, self.class_weight, weights).codes
+    def _problems(self, y: np.ndarray, sample_weight: Floats) -> ClassProblems:
         # Class weights stay out of the fit, so that the probabilities match the data.
-        labels = Labels(codes, weights, np.bincount(codes, weights).astype(float))
-        self._decision_weights = self.class_weight_.copy()
-        self._multi_class = self.multi_class
-        self._present = labels.totals > 0
-        scheme = Scheme(self._multi_class, self._present)
-        members = labels.members()
-        limits.check_machines_fit(scheme, len(y), min(len(y), 10 * scheme.n_classes), lines=0)
-        gram = self._training_gram(X, counts, False, progress)
-        tasks = BinaryTasks(scheme, members)
-        budget = self.cache_size * 2**20
-        progress.n_tasks = len(tasks)
-        n_pairs = len(tasks) if scheme.is_pairwise else 1
-        models: dict[int, Relevance] = {}
-
-        def fit(task: int) -> None:
-            if progress.seconds_left <= 0:
-                return
-            samples, signs = tasks[task]
-            candidates = Candidates(gram, samples, budget, progress.task())
-            likelihood = Bernoulli(signs, weights[samples])
-            model = validated_model(candidates, likelihood, self.tol, self.max_iter, n_pairs)
-            models[int(tasks.machines[task])] = model
-
-        sizes = sorted(map(len, members))
-        largest = sum(sizes[-2:] if scheme.is_pairwise else sizes)
-        is_parallel = gram.thread_safe and largest >= _PARALLEL_FROM_ROWS
-        at_once = max(1, int(budget // (8 * largest**2))) if is_parallel else 1
-        for batch in spans(0, len(tasks), _TASKS_PER_BATCH):
-            if progress.seconds_left > 0:
-                progress.workers.map(fit, range(len(tasks))[batch], at_once)
-        intercepts = tasks.intercept.copy()
-        intercepts[tasks.machines] = _prior_log_odds(scheme, labels.totals, tasks.machines)
-        self._publish(X, models, intercepts)
-        return self._warning(models.values(), len(tasks))
-
-    def _class_factors(self) -> Floats:
-        """Models from version 0.1.0 have their class weights in their probabilities already."""
-        return getattr(self, "_decision_weights", np.ones(len(self.classes_)))
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Return each class's probability.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            For ``kernel="precomputed"``, the kernel values against all training rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            In the order of ``classes_``.
-        """
-        X = self._new_rows(X)
-        return self._evaluate(X, Scheme(self._multi_class, self._present).probabilities)
-
-    def decision_function(self, X: Any) -> Floats:
-        """Return the log of each class's probability times its class weight.
-
-        For two classes, return the second's less the first's: the log-odds, without class weights.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            For ``kernel="precomputed"``, the kernel values against all training rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_classes)
-            The scores.
-        """
-        if len(getattr(self, "classes_", ())) == 2:
-            first, second = np.log(self._class_factors())
-            return self._single_margin(X) + (second - first)
-        weighted = self.predict_proba(X) * self._class_factors()
-        return np.log(np.maximum(weighted, np.finfo(float).tiny))
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the class with the largest probability times class weight, for each row.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            For ``kernel="precomputed"``, the kernel values against all training rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            Labels from ``classes_``.
-        """
-        codes = (self.predict_proba(X) * self._class_factors()).argmax(axis=1)
-        return self.classes_.take(codes)
+        labels = encode_labels(y, self.class_weight, sample_weight).weighted_by(sample_weight)
+        return ClassProblems(labels, self.multi_class)

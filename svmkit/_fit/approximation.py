@@ -1,4 +1,4 @@
-"""Chooses a feature map for a kernel, and presents mapped rows to the linear solvers."""
+"""Chooses a feature map for a kernel, and presents mapped samples to the linear solvers."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import math
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -14,24 +14,69 @@ from svmkit._data.collection import count
 from svmkit._data.design import Design
 from svmkit._data.mapped import FeatureMap, MappedFeatures
 from svmkit._dense import eigen
-from svmkit._fit.limits import check_memory
+from svmkit._fit.driver import Fit
+from svmkit._fit.limits import check_memory, check_models_fit
+from svmkit._fit.linear import Hinge, LinearSettings, Tube, fit_on_design
+from svmkit._fit.problems import ClassProblems, Problems
+from svmkit._fit.progress import Progress
 from svmkit._gram.base import Gram
-from svmkit._gram.binding import Basis, training_gram
-from svmkit._gram.specs import Kernel, Term
-from svmkit._gram.vector import VectorKernel
+from svmkit._linear.penalties import L2
+from svmkit._model.expansion import KernelExpansion
+from svmkit._monitor import Status
 from svmkit._sampling import scattered
 from svmkit._threads import Workers
-from svmkit._typing import Floats, Indices, Reals
+from svmkit._typing import Collection, Floats, Indices, Reals
+from svmkit.kernels import RBF, Kernel
+from svmkit.kernels._basis import Basis
+from svmkit.kernels._supplied import Precomputed
+from svmkit.kernels._vector import FourierFeature
 
-WAVE = VectorKernel("wave")
-_BLOCK_VALUES = 1 << 20
-_SINGLE_FROM_VALUES = 1 << 21
+_BLOCK_VALUES = 1 << 20  # that are mapped at a time: 8 MB
+_FLOAT32_FROM_VALUES = 1 << 21  # below which float64 takes no noticeable time
 # Eigenvalues of the landmarks' matrix. Below this share of the largest they are rounding; below
 # this share of the mean, whitening would magnify the rounding of float32 too much.
 _LEAST_EIGENVALUE = 1e-12
-_LEAST_IN_SINGLE = 1e-4
+_LEAST_IN_FLOAT32 = 1e-4
 _LANDMARKS_WHEN_LATE = 256  # whose eigenvectors take some milliseconds
 _CENTRE_SAMPLES = 1000  # their mean is within 3% of a standard deviation
+
+
+class Approximation(NamedTuple):
+    method: Literal["nystroem", "fourier"]
+    n_components: int
+    random: np.random.RandomState
+    cache_bytes: float
+    tol: float
+    max_iter: int
+
+
+def fit_approximation(
+    kernel: Kernel,
+    X: Collection,
+    formulation: Hinge | Tube,
+    problems: Problems,
+    settings: Approximation,
+    progress: Progress,
+) -> Fit:
+    """Fit a linear model on explicit features, and return the kernel model that it equals."""
+    method, size, random, budget, tol, max_iter = settings
+    if isinstance(problems, ClassProblems):
+        check_models_fit(problems, 3 * min(size, count(X)), n_coef_rows=0)
+    if method == "fourier":
+        basis = Basis(FourierFeature(), frequencies(kernel, X, size, random))
+    else:
+        basis = Basis.of_samples(kernel, X, landmarks(problems.weights, size, random))
+    workers = progress.workers
+    features = feature_map(basis, X, workers, progress.is_late)
+    design = mapped_design(features, X, problems.samples, budget, workers, progress.is_late)
+    is_late = progress.is_late()
+    linear = LinearSettings(L2(), math.inf, tol, max_iter)
+    model, report = fit_on_design(design, formulation, problems, linear, progress)
+    if is_late:  # some features were left zero
+        report.status[:] = Status.TIME_LIMIT
+    coef = features.coefficients(model.function.coef)
+    function = KernelExpansion(basis, coef, model.function.intercept)
+    return Fit(model._replace(function=function), report)
 
 
 def _check_components_fit(n_components: int, n_features: int = 0) -> None:
@@ -40,23 +85,23 @@ def _check_components_fit(n_components: int, n_features: int = 0) -> None:
 
 
 def landmarks(weights: Floats, most: int, random: np.random.RandomState) -> Indices:
-    """Draw distinct rows in proportion to their weight: the first of exponential clocks to ring."""
-    rows = np.flatnonzero(weights)
-    if len(rows) > most:
-        keys = random.standard_exponential(len(rows)) / weights[rows]
-        rows = np.sort(rows[np.argpartition(keys, most)[:most]])
-    _check_components_fit(len(rows))
-    eigen.check_size(len(rows), "Nystroem's method", "Lower n_components.")
-    return rows
+    """Draw distinct samples by their weight: the first of exponential clocks to ring."""
+    samples = np.flatnonzero(weights)
+    if len(samples) > most:
+        keys = random.standard_exponential(len(samples)) / weights[samples]
+        samples = np.sort(samples[np.argpartition(keys, most)[:most]])
+    _check_components_fit(len(samples))
+    eigen.check_size(len(samples), "Nystroem's method", "Lower n_components.")
+    return samples
 
 
-def frequencies(kernel: Kernel, d: int, n: int, random: np.random.RandomState) -> Floats:
-    """Draw n vectors for `WAVE`, in opposite pairs, which span a sine and a cosine."""
-    rbf, columns = kernel[:2] if isinstance(kernel, Term) else (kernel, None)
-    if not (isinstance(rbf, VectorKernel) and rbf.name == "rbf"):
+def frequencies(rbf: Kernel, X: Collection, n: int, random: np.random.RandomState) -> Floats:
+    """Draw n vectors for `FourierFeature`, in opposite pairs, which span a sine and a cosine."""
+    if not isinstance(rbf, RBF):
         raise ValueError("method='fourier' needs the RBF kernel. Use method='nystroem'.")
+    d = X.shape[1]
     _check_components_fit(n, d)
-    uses = np.ones(d) if columns is None else np.bincount(columns, minlength=d)
+    uses = np.ones(d) if rbf.columns is None else np.bincount(np.array(rbf.columns), minlength=d)
     half = random.standard_normal(((n + 1) // 2, d)) * np.sqrt(2 * rbf.gamma * uses) / math.tau
     return np.concatenate([half, -half])[:n]
 
@@ -82,75 +127,76 @@ def _eigensystem(
 
 
 def feature_map(
-    kernel: Kernel,
-    vectors: Any,
-    X: Any,
+    basis: Basis,
+    X: Collection,
     workers: Workers,
     is_late: Callable[[], bool] = lambda: False,
 ) -> FeatureMap:
-    """Return the map on `vectors`, which are frequencies or landmarks, for the rows of X."""
-    m = count(vectors)
-    basis = Basis(kernel, vectors, m)
+    """Return the map on a basis of frequencies or landmarks, for the samples of X."""
+    kernel = basis.kernel
+    vectors = basis.vectors
+    is_fourier = isinstance(kernel, FourierFeature)
+    m = len(basis)
     lock = threading.Lock()
-    float32 = count(X) * m >= _SINGLE_FROM_VALUES
+    float32 = count(X) * m >= _FLOAT32_FROM_VALUES
     whitening: Floats | float
-    if kernel == WAVE:
+    if is_fourier:
         gram = basis.against(vectors[:1], workers)
         whitening = math.sqrt(2 / m)
         n_features = m
         norm = 1.0
     else:
-        own = X if kernel == "precomputed" else vectors
-        gram = training_gram(kernel, own, basis.sources, workers, balanced=False)
-        spectrum, axes = _eigensystem(gram, basis.sources, is_late)
+        own = X if isinstance(kernel, Precomputed) else vectors
+        gram = kernel._gram(own, basis.indices, workers, centred=False)
+        spectrum, axes = _eigensystem(gram, basis.indices, is_late)
         # An indefinite kernel is flipped.
         sizes = np.abs(spectrum) if spectrum.any() else np.ones_like(spectrum)
         kept = sizes > _LEAST_EIGENVALUE * sizes.max()
         whitening = axes.T[kept] / np.sqrt(sizes[kept, None])
         n_features = int(kept.sum())
         norm = float(sizes.mean())
-        float32 &= sizes[kept].min() > _LEAST_IN_SINGLE * norm
+        float32 &= sizes[kept].min() > _LEAST_IN_FLOAT32 * norm
 
-    def values(samples: Any) -> Reals:
-        with nullcontext() if gram.thread_safe else lock:
-            own = basis.against(samples, workers)
-            rows = np.arange(count(samples))
-            block = own.block(rows, basis.sources, float32 and own.allows_float32)
+    def values(chunk: Collection) -> Reals:
+        with nullcontext() if gram.costs.is_thread_safe else lock:
+            own = basis.against(chunk, workers)
+            samples = np.arange(count(chunk))
+            block = own.block(samples, basis.indices, float32 and own.costs.allows_float32)
         if block.itemsize == 8 and not max(block.max(), -block.min()) < 1e70:
             raise ValueError("The kernel overflows float64 on this data. Scale the features.")
         return block
 
-    widest = max(m, vectors.shape[1] // 4 if kernel == WAVE else 0)  # sparse rows are made dense
+    widest = max(m, vectors.shape[1] // 4 if is_fourier else 0)  # sparse samples are made dense
     block_rows = int(np.clip(_BLOCK_VALUES // widest, 16, 4096))
-    return FeatureMap(values, whitening, n_features, gram.cost * m, norm, block_rows)
+    return FeatureMap(values, whitening, n_features, gram.costs.cycles * m, norm, block_rows)
 
 
 def mapped_design(
     features: FeatureMap,
-    X: Any,
-    rows: Indices,
+    X: Collection,
+    samples: Indices,
     budget: float,
     workers: Workers,
     is_late: Callable[[], bool] = lambda: False,
 ) -> Design:
-    """Return X[rows]'s features and an intercept: held within `budget` bytes, or else streamed.
+    """Return X[samples]'s features and an intercept: held within `budget` bytes, or else streamed.
 
     Held features that are not made in time stay zero, so the caller must then warn of `max_time`.
     """
-    mapped = MappedFeatures(features, X, rows, 1)
-    size = len(rows) * features.n_features
-    float32 = size >= _SINGLE_FROM_VALUES and 1e-20 < features.typical_norm < 1e20
+    mapped = MappedFeatures(features, X, samples, 1)
+    size = len(samples) * features.n_features
+    float32 = size >= _FLOAT32_FROM_VALUES and 1e-20 < features.typical_norm < 1e20
     if size * (4 if float32 else 8) > budget:
         return Design(mapped, workers)
-    matrix = np.zeros((len(rows), features.n_features), np.float32 if float32 else np.float64)
-    places = np.arange(len(rows))
+    matrix = np.zeros((len(samples), features.n_features), np.float32 if float32 else np.float64)
+    indices = np.arange(len(samples))
 
     def fill(first: int) -> None:
         if is_late():
             return
-        for part, values in mapped.blocks(places[first : first + features.block_rows]):
+        for part, values in mapped.blocks(indices[first : first + features.block_rows]):
             matrix[first : first + len(part)] = features.whitened(values)
 
-    workers.map(fill, range(0, len(rows), features.block_rows))
-    centre = matrix[scattered(len(rows), _CENTRE_SAMPLES)].mean(axis=0, dtype=np.float64)
-    return Design.of(matrix, places, 1, workers, centre)
+    workers.map(fill, range(0, len(samples), features.block_rows))
+    centre = matrix[scattered(len(samples), _CENTRE_SAMPLES)].mean(axis=0, dtype=np.float64)
+    return Design.of(matrix, indices, 1, workers, centre)

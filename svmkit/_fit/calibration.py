@@ -1,47 +1,70 @@
-"""Folds for Platt scaling, which needs the margins of rows that the machine has not seen."""
+"""Platt scaling, which needs the margins of samples that the model has not seen."""
 
 from __future__ import annotations
 
-import math
-from dataclasses import replace
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from svmkit._dual.problem import Problem, Solution
+from svmkit._fit.sigmoid import fit_sigmoid
+from svmkit._monitor import Status
+from svmkit._threads import OutOfTime, Workers
 from svmkit._typing import Floats, Indices, Mask
 
-N_FOLDS = 5
+N_FOLDS = 5  # as in LIBSVM
 
 
-def assign_folds(members: list[Indices], n_rows: int, random: np.random.RandomState) -> Indices:
-    """Deal each class's rows to the folds in turn, so that any set of classes is stratified."""
-    folds = np.zeros(n_rows, np.intp)
-    dealt = np.concatenate([random.permutation(rows) for rows in members])
+class Solved(NamedTuple):
+    """Some binary problems after their fit, with what calibration needs of them.
+
+    Arrays by sample have shape (n_problems, width). Beyond a problem's own samples, y is zero.
+    """
+
+    problems: Indices
+    samples: Indices
+    y: Floats
+    margins: Callable[[], Floats]
+    #: Fits again without some samples. Returns margins that hold for those, and each status.
+    without: Callable[[Mask], tuple[Floats, Indices]]
+    side_by_side: int = 1  # folds
+
+
+def assign_folds(members: list[Indices], n_samples: int, random: np.random.RandomState) -> Indices:
+    """Deal each class's samples to the folds in turn, so that any set of classes is stratified."""
+    folds = np.zeros(n_samples, np.intp)
+    dealt = np.concatenate([random.permutation(samples) for samples in members])
     folds[dealt] = np.arange(len(dealt)) % N_FOLDS
     return folds
 
 
-def has_enough_rows(y: Floats) -> bool:
-    """Whether every fold can hold out a row of each side. If not, training margins must do."""
-    return bool(N_FOLDS <= np.count_nonzero(y > 0) <= len(y) - N_FOLDS)
+def calibrate(
+    solved: Solved, status: Indices, folds: Indices, sample_weight: Floats, workers: Workers
+) -> tuple[Floats, Indices]:
+    """Return the sigmoids, of shape (2, n_problems), and how each problem's folds ended.
 
-
-def without(solution: Solution, held_out: Mask) -> Problem:
-    """Return the problem with some rows fixed at zero, starting next to its solution.
-
-    The held-out rows stay in the problem, so the solver keeps their margins up to date.
+    `status` is how the problems themselves ended. Training margins must do where a fold cannot hold
+    out a sample of each side, or where time has run out.
     """
-    problem = solution.problem
-    start = np.where(held_out, 0, solution.variables.beta)
-    # Empty as few rows of the heavier side as restore the sum of zero.
-    sign = math.copysign(1, start.sum())
-    heavy = np.flatnonzero(sign * start > 0)
-    sizes = sign * start[heavy]
-    start[heavy] = sign * np.clip(np.cumsum(sizes) - sign * start.sum(), 0, sizes)
-    lower, upper = (np.where(held_out, 0, bound) for bound in (problem.lower, problem.upper))
-    return replace(problem, lower=lower, upper=upper, start=start, is_warm=True)
+    y = solved.y
+    margins = solved.margins()
+    fewest = np.minimum(np.count_nonzero(y > 0, axis=1), np.count_nonzero(y < 0, axis=1))
+    has_folds = (fewest >= N_FOLDS) & (status != Status.TIME_LIMIT) & (status != Status.UNSOLVED)
+    own_folds = np.where(has_folds[:, None] & (y != 0), folds[solved.samples], -1)
 
+    def fit_fold(fold: int) -> Indices:
+        held_out = own_folds == fold
+        unseen, ending = solved.without(held_out)
+        np.copyto(margins, unseen, where=held_out & (ending != Status.TIME_LIMIT)[:, None])
+        return ending
 
-def margins_of(solution: Solution) -> Floats:
-    variables = solution.variables
-    return solution.problem.target - variables.gradient + variables.threshold(0)
+    endings = [np.zeros_like(status)]
+    try:
+        if has_folds.any():
+            endings = workers.map(fit_fold, range(N_FOLDS), solved.side_by_side, hand_over=True)
+    except OutOfTime:
+        endings = [np.full_like(status, Status.TIME_LIMIT)]
+    is_known = np.isfinite(margins) & (y != 0)
+    by_problem = zip(margins, y, sample_weight[solved.samples], is_known, strict=True)
+    sigmoids = [fit_sigmoid(z[known], signs[known], w[known]) for z, signs, w, known in by_problem]
+    return np.transpose(sigmoids), np.max(endings, axis=0) * has_folds

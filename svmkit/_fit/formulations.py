@@ -4,36 +4,34 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import linalg
 
 from svmkit._dual.precision import FLOAT64_ROUNDOFF
-from svmkit._dual.problem import PrecisionLost, Problem, Solution
-from svmkit._dual.solver import Solver
-from svmkit._fit.warm import Earlier, warmed
+from svmkit._dual.problem import Homogeneous, Problem, Solution
+from svmkit._fit.limits import check_nu_feasible
+from svmkit._fit.problems import ClassProblems, Problems
+from svmkit._fit.task import Task
 from svmkit._gram.base import Gram
-from svmkit._monitor import Monitor, Status
+from svmkit._monitor import Status
 from svmkit._qp.variables import Variables
 from svmkit._sampling import scattered
-from svmkit._typing import Floats, Indices
+from svmkit._typing import Floats, Indices, Mask
 
-# nu-SVC's margin must be this many times the rounding in its scores.
+Threshold = TypeVar("Threshold", float, Floats)
+
+# nu-SVC's margin must be this many times the rounding in its gradient.
 _CLEAR_MARGIN = 1e4
 # In terms of the equivalent C times the kernel's spread: where nu counts as leaving no margin, and
-# the machine that then stands in.
+# the model that then stands in.
 _HARDEST = 1e7
 _NEARLY_HARD = 1e3
 _CLEAR_OF_TOL = 0.01  # the share of `tol` up to which rounding does not slow a solve
 _WILD = 20  # median deviations, which is more than normal targets span
 _CUT_SHORT = (Status.STEP_LIMIT, Status.TIME_LIMIT)
-_NOT_SEPARABLE = (
-    "C=inf asks for a hard margin, but this kernel does not separate the classes within float64 "
-    "precision. Use a finite C, or a more flexible kernel."
-)
 _NO_TUBE = (
     "C=inf asks for every target to lie within epsilon of the fit, which this kernel cannot "
     "achieve within float64 precision. Use a finite C, or a larger epsilon."
@@ -41,140 +39,214 @@ _NO_TUBE = (
 
 
 @dataclass(slots=True)
-class Machine:
-    """A fitted binary problem: one coefficient for each of its rows."""
+class BinaryModel:
+    """A solved binary problem, with one coefficient for each of its samples."""
 
     coef: Floats
     intercept: float
-    gap: float = 0.0
-    objective: float = 0.0
-    steps: int = 0
-    status: Status = Status.CONVERGED
+    gap: float
+    objective: float
+    steps: int
+    status: Status
     #: For a classifier, as the C-SVC problem that has this decision function.
-    solution: Solution | None = None
-    weights: Floats | None = None  # as in `Solution`
-    sigmoid: tuple[float, float] = (0.0, 0.0)
+    solution: Solution | None
+    weights: Floats | None  # as in `Solution`
+
+    @classmethod
+    def of(cls, solution: Solution, coef: Floats | None = None) -> BinaryModel:
+        variables = solution.variables
+        intercept = variables.threshold(0)
+        if variables.split < variables.size:
+            intercept = Classification.intercept(intercept, variables.threshold(1))
+        return cls(
+            variables.beta if coef is None else coef,
+            intercept,
+            solution.gap,
+            solution.objective,
+            solution.steps,
+            solution.status,
+            solution,
+            solution.weights,
+        )
 
 
-@dataclass(slots=True)
-class Job:
-    """One machine to fit. In a classification, `y` is +1 or -1 and the positive rows are first."""
+class Terms(NamedTuple):
+    """Those of one classification `Problem`, or of many. Arrays have shape (..., n_samples)."""
 
-    solver: Solver
-    monitor: Monitor
-    rows: Indices
-    y: Floats
-    weights: Floats
-    earlier: Earlier = None
+    target: Floats
+    lower: Floats
+    upper: Floats
+    start: Floats
 
-    def solve(self, problem: Problem, unbounded: str = _NOT_SEPARABLE) -> Solution:
-        warm, nearby = warmed(problem, self.earlier)
-        if warm.is_warm:
-            with suppress(PrecisionLost):  # which may be the fault of the start alone
-                return self.solver.solve(warm, self.monitor, nearby)
-        return solve_within_precision(self.solver, problem, self.monitor, None, unbounded)
+    def as_c_svc(self, y: Floats, gradient: Floats, margin: Floats) -> tuple[Terms, Floats]:
+        """Return the C-SVC problem that `start` solves when divided by its margin, and gradient."""
+        rescaled = Terms(y, self.lower / margin, self.upper / margin, self.start / margin)
+        return rescaled, (gradient - self.target) / margin + y
+
+    def without(self, held_out: Mask) -> Terms:
+        """Return a C-SVC problem with some samples fixed at zero, and a start near this one.
+
+        The held-out samples stay in the problem, so a solver keeps their margins up to date.
+        """
+        start = np.where(held_out, 0, self.start)
+        # Empty as few samples of the heavier side as restore the sum of zero.
+        excess = start.sum(axis=-1, keepdims=True)
+        sign = np.copysign(1, excess)
+        sizes = np.maximum(sign * start, 0)
+        kept = np.clip(sizes.cumsum(axis=-1) - sign * excess, 0, sizes)
+        lower, upper = (np.where(held_out, 0, bound) for bound in (self.lower, self.upper))
+        return Terms(self.target, lower, upper, np.where(sizes > 0, sign * kept, start))
 
 
 class Formulation(ABC):
     #: Whether the coefficients sum to zero.
-    is_balanced: ClassVar[bool] = True
+    sums_to_zero: ClassVar[bool] = True
+    variables_per_sample: ClassVar[int] = 1
 
     @abstractmethod
-    def fit(self, job: Job) -> Machine: ...
+    def fit(self, task: Task) -> BinaryModel:
+        """State the task as a `Problem`, have the task solve that, and read off the model."""
+
+    def check(self, problems: Problems) -> None:  # noqa: B027
+        """Raise if these problems have no solution."""
 
     def constant(self, y: Floats) -> float:
         """Return the margin of a model without support vectors, if there is time for no other."""
         return float(np.median(y))
 
 
+class Classification(Formulation):
+    """Its methods but `fit` take one problem, or an array of them for the compiled batch."""
+
+    #: Whether each side keeps its own sum. The solution then decides the margin.
+    fixes_both_sums: ClassVar[bool] = False
+
+    @property
+    def is_bounded(self) -> bool:
+        return True
+
+    @abstractmethod
+    def terms(self, y: Floats, weights: Floats) -> Terms:
+        """State the problem for labels +1 and -1. Samples with y = 0 and no weight are padding."""
+
+    @staticmethod
+    def margin(positive: Threshold, negative: Threshold) -> Threshold:
+        """Return the decision value on the margin, given the thresholds of both sides."""
+        return 0 * positive + 1
+
+    @staticmethod
+    def intercept(positive: Threshold, negative: Threshold) -> Threshold:
+        return (positive + negative) / 2
+
+
 @dataclass
-class CSvc(Formulation):
+class CSvc(Classification):
     C: float
 
-    def fit(self, job: Job) -> Machine:
-        rows = job.rows
-        y = job.y
-        weights = job.weights
+    @property
+    def is_bounded(self) -> bool:
+        return math.isfinite(self.C)
+
+    def terms(self, y: Floats, weights: Floats) -> Terms:
         box = y * (self.C * weights)
-        problem = Problem(rows, y, np.minimum(box, 0), np.maximum(box, 0), 0.0, len(rows))
-        return _machine(job.solve(problem))
+        return Terms(y, np.minimum(box, 0), np.maximum(box, 0), np.zeros(y.shape))
+
+    def fit(self, task: Task) -> BinaryModel:
+        problem = Problem(task.samples, *self.terms(task.y, task.weights), split=len(task.y))
+        return BinaryModel.of(task.solve(problem))
 
 
 @dataclass
-class NuSvc(Formulation):
+class NuSvc(Classification):
     nu: float
+    fixes_both_sums = True
 
-    def fit(self, job: Job) -> Machine:
-        rows = job.rows
-        y = job.y
-        weights = job.weights
-        split = int(np.count_nonzero(y > 0))
-        half = self.nu * weights.sum() / 2
-        start = y * np.concatenate([_filled(weights[:split], half), _filled(weights[split:], half)])
-        lower = np.minimum(y * weights, 0)
-        upper = np.maximum(y * weights, 0)
-        size = _kernel_spread(job.solver.gram, rows) * float(weights.mean())
-        least = size / _HARDEST * min(1, half / weights.mean())
-        problem = Problem(rows, np.zeros(len(y)), lower, upper, start, split, 0, _nu_margin)
-        problem.least_unit = least
-        problem.is_degenerate = lambda variables, gap: _most_nu_margin(variables, gap) < least
-        solution = job.solve(problem)
+    def check(self, problems: Problems) -> None:
+        assert isinstance(problems, ClassProblems)
+        check_nu_feasible(self.nu, problems)
+
+    def terms(self, y: Floats, weights: Floats) -> Terms:
+        half = self.nu * weights.sum(axis=-1, keepdims=True) / 2
+        start = _filled(weights * (y > 0), half) - _filled(weights * (y < 0), half)
+        box = y * weights
+        return Terms(np.zeros(y.shape), np.minimum(box, 0), np.maximum(box, 0), start)
+
+    @staticmethod
+    def margin(positive: Threshold, negative: Threshold) -> Threshold:
+        return (negative - positive) / 2
+
+    def fit(self, task: Task) -> BinaryModel:
+        y = task.y
+        weights = task.weights
+        size = _kernel_spread(task.solver.gram, task.samples) * float(weights.mean())
+        least = size / _HARDEST * min(1, self.nu * weights.sum() / 2 / weights.mean())
+        terms = self.terms(y, weights)
+        problem = Problem(task.samples, *terms, split=int(np.count_nonzero(y > 0)))
+        problem.homogeneous = Homogeneous(
+            lambda variables: self.margin(variables.threshold(0), variables.threshold(1)),
+            lambda variables, gap: _most_nu_margin(variables, gap) < least,
+            least,
+        )
+        solution = task.solve(problem)
         variables = solution.variables
-        margin = _nu_margin(solution.variables)
+        margin = problem.unit_at(variables)
         noise = max(20 * solution.gap, _CLEAR_MARGIN * solution.floor)
         if solution.status in _CUT_SHORT:
             margin = margin if margin > 0 else 1.0
         elif problem.is_degenerate(variables, solution.gap) or not margin > noise:
             # The optimum is w = 0, and rescaling it would give noise. Each C has a nu of its own,
             # and a large C has nearly the least nu that does leave a margin.
-            machine = CSvc(_NEARLY_HARD / size).fit(replace(job, earlier=None))
-            machine.status = machine.status or Status.NU_RAISED
-            return machine
-        table = variables.table / margin
-        table[1] += y
-        machine = _machine(solution, table[0], _middle(variables) / margin)
-        machine.objective = machine.objective / margin / margin
-        machine.weights = None if solution.weights is None else solution.weights / margin
-        machine.solution = replace(
-            solution,
-            problem=Problem(rows, y, table[2], table[3], 0.0, len(y)),
-            variables=Variables(table, rows, len(y), 0),
-            noise=solution.noise / margin,
+            model = CSvc(_NEARLY_HARD / size).fit(replace(task, earlier=None))
+            model.status = model.status or Status.NU_RAISED
+            return model
+        terms = Terms(terms.target, variables.lower, variables.upper, variables.beta)
+        terms, gradient = terms.as_c_svc(y, variables.gradient, np.array(margin))
+        problem = Problem(task.samples, y, terms.lower, terms.upper, 0.0, len(y))
+        model = BinaryModel.of(solution, terms.start)
+        model.intercept /= margin
+        model.objective = model.objective / margin / margin
+        model.weights = None if solution.weights is None else solution.weights / margin
+        variables = problem.variables(terms.start, gradient)
+        model.solution = replace(
+            solution, problem=problem, variables=variables, noise=solution.noise / margin
         )
-        return machine
+        return model
 
 
 @dataclass
 class OneClass(Formulation):
     nu: float
-    is_balanced = False
+    sums_to_zero = False
 
     def constant(self, y: Floats) -> float:
         return 1.0
 
-    def fit(self, job: Job) -> Machine:
-        rows = job.rows
-        weights = job.weights
-        zeros = np.zeros(len(rows))
-        start = _filled(weights, self.nu * weights.sum())
-        problem = Problem(rows, zeros, zeros, weights, start, len(rows), unit=_one_class_level)
-        gram = job.solver.gram
-        typical = float(np.median(np.abs(gram.diagonal(rows[scattered(len(rows), 15)]))))
-        problem.least_unit = typical * float(start.max()) / _HARDEST
-        problem.is_degenerate = lambda variables, gap: _cancels(gram, variables)
-        solution = job.solve(problem)
-        machine, (high, _) = _machine(solution), solution.variables.extremes(0)
+    def fit(self, task: Task) -> BinaryModel:
+        samples = task.samples
+        gram = task.solver.gram
+        zeros = np.zeros(len(samples))
+        start = _filled(task.weights, self.nu * task.weights.sum())
+        typical = float(np.median(np.abs(gram.diagonal(samples[scattered(len(samples), 15)]))))
+        problem = Problem(samples, zeros, zeros, task.weights, start, len(samples))
+        problem.homogeneous = Homogeneous(
+            lambda variables: abs(variables.threshold(0)),
+            lambda variables, gap: _cancels(gram, variables),
+            typical * float(start.max()) / _HARDEST,
+        )
+        solution = task.solve(problem)
+        model = BinaryModel.of(solution)
+        high, _ = solution.variables.extremes(0)
         if solution.status not in _CUT_SHORT and _cancels(gram, solution.variables):
             # What is left of w is noise, which must not decide who is an outlier.
             noise = float(np.abs(solution.variables.gradient).max()) + solution.floor
-            machine.intercept = max(_CLEAR_MARGIN * noise, problem.least_unit) or 1.0
-            machine.status = Status.NO_DIRECTION
+            model.intercept = max(_CLEAR_MARGIN * noise, problem.least_unit) or 1.0
+            model.status = Status.NO_DIRECTION
         elif solution.status not in _CUT_SHORT and math.isfinite(high):
-            # Any offset within the gap is optimal. This one has every row that is not at its upper
-            # bound inside, so that at most a share nu of the rows is flagged.
-            offset = max(machine.intercept, high)
-            machine.intercept = offset + 1e-12 * abs(offset) + 4 * solution.floor
-        return machine
+            # Any offset within the gap is optimal. This one has every sample that is not at its
+            # upper bound inside, so that at most a share nu of the samples is flagged.
+            offset = max(model.intercept, high)
+            model.intercept = offset + 1e-12 * abs(offset) + 4 * solution.floor
+        return model
 
 
 @dataclass
@@ -182,104 +254,62 @@ class EpsilonSvr(Formulation):
     C: float
     epsilon: float
 
-    def fit(self, job: Job) -> Machine:
-        rows = job.rows
-        y = job.y
-        weights = job.weights
+    def fit(self, task: Task) -> BinaryModel:
+        samples = task.samples
+        y = task.y
+        weights = task.weights
         box = self.C * weights
-        problem = Problem(rows, y, -box, box, 0.0, len(rows), self.epsilon, _spread(y))
-        return _machine(job.solve(problem, _NO_TUBE))
+        problem = Problem(samples, y, -box, box, 0.0, len(samples), self.epsilon, _spread(y))
+        return BinaryModel.of(task.solve(problem, _NO_TUBE))
 
 
 @dataclass
 class NuSvr(Formulation):
     C: float
     nu: float
+    variables_per_sample = 2
 
-    def fit(self, job: Job) -> Machine:
-        rows = job.rows
-        y = job.y
-        weights = job.weights
+    def fit(self, task: Task) -> BinaryModel:
+        samples = task.samples
+        y = task.y
+        weights = task.weights
         box = self.C * weights
-        zeros = np.zeros(len(rows))
-        scale = job.solver.gram.noise_scale(rows)
+        zeros = np.zeros(len(samples))
+        scale = task.solver.gram.noise_scale(samples)
         rounding = FLOAT64_ROUNDOFF * scale.mean() * linalg.norm(box * scale)
-        if rounding > _CLEAR_OF_TOL * job.solver.settings.tol * min(1, _spread(y)):
+        if rounding > _CLEAR_OF_TOL * task.solver.settings.tol * min(1, _spread(y)):
             # If the tube has no width, the coefficients above and below it would cancel in the sum
             # that nu prescribes, and take all digits with them.
-            machine = EpsilonSvr(self.C, 0).fit(replace(job, earlier=None))
-            assert machine.solution is not None
-            if np.abs(machine.coef).sum() <= self.nu * machine.solution.problem.upper.sum():
-                return replace(machine, solution=None)
+            model = EpsilonSvr(self.C, 0).fit(replace(task, earlier=None))
+            assert model.solution is not None
+            if np.abs(model.coef).sum() <= self.nu * model.solution.problem.upper.sum():
+                return replace(model, solution=None)
         start = _filled(box, self.nu * box.sum() / 2)
         lower = np.concatenate([zeros, -box])
         upper = np.concatenate([box, zeros])
         start = np.concatenate([start, -start])
         problem = Problem(
-            np.tile(rows, 2), np.tile(y, 2), lower, upper, start, len(y), 0, _spread(y)
+            np.tile(samples, 2), np.tile(y, 2), lower, upper, start, len(y), 0, _spread(y)
         )
-        if isinstance(job.earlier, np.ndarray):
-            job = replace(job, earlier=np.tile(job.earlier, 2))
-        solution = job.solve(problem)
+        if isinstance(task.earlier, np.ndarray):
+            task = replace(task, earlier=np.tile(task.earlier, 2))
+        solution = task.solve(problem)
         above, below = solution.variables.beta.reshape(2, -1)
-        return _machine(solution, above + below, _middle(solution.variables))
+        return BinaryModel.of(solution, above + below)
 
 
-def solve_within_precision(
-    solver: Solver,
-    problem: Problem,
-    monitor: Monitor,
-    nearby: Solution | None = None,
-    unbounded: str = _NOT_SEPARABLE,
-) -> Solution:
-    """Solve, with a smaller C if float64 cannot hold the solution for the given one."""
-    reduced = False
-    while True:
-        try:
-            solution = solver.solve(problem, monitor, nearby)
-        except PrecisionLost as lost:
-            if math.isinf(problem.widest):
-                raise ValueError(unbounded) from None
-            factor = min(lost.workable_size / problem.widest, 0.1)
-            lower = factor * problem.lower
-            upper = factor * problem.upper
-            problem = replace(problem, lower=lower, upper=upper, start=factor * problem.start)
-            reduced = True
-        else:
-            if reduced:
-                solution.status = solution.status or Status.BOX_REDUCED
-            return solution
-
-
-def _machine(
-    solution: Solution, coef: Floats | None = None, intercept: float | None = None
-) -> Machine:
-    coef = solution.variables.beta if coef is None else coef
-    intercept = solution.variables.threshold(0) if intercept is None else intercept
-    gap = solution.gap
-    steps = solution.steps
-    status = solution.status
-    return Machine(
-        coef, intercept, gap, solution.objective, steps, status, solution, solution.weights
-    )
-
-
-def _kernel_spread(gram: Gram, rows: Indices) -> float:
-    """Return the typical squared distance between two rows in feature space."""
-    block = gram.square(rows[scattered(len(rows), 16)], float32=False)
+def _kernel_spread(gram: Gram, samples: Indices) -> float:
+    """Return the typical squared distance between two samples in feature space."""
+    block = gram.square(samples[scattered(len(samples), 16)], float32=False)
     distances = np.abs(block.diagonal() + block.diagonal()[:, None] - 2 * block)
     return float(np.median(distances) or distances.max() or 1)
 
 
-def _middle(variables: Variables) -> float:
-    return (variables.threshold(0) + variables.threshold(1)) / 2
-
-
-def _filled(capacity: Floats, total: float) -> Floats:
-    """Fill the rows to capacity, in order, until they hold `total`."""
-    left = total - (np.cumsum(capacity) - capacity)
-    dust = 1e-13 * total
-    return np.where(left + dust >= capacity, capacity, np.where(left > dust, left, 0))
+def _filled(capacity: Floats, total: Floats | float) -> Floats:
+    """Fill the samples to capacity, in order, until they hold `total`."""
+    left = total - (capacity.cumsum(axis=-1) - capacity)
+    rounding = 1e-13 * total
+    return np.where(left + rounding >= capacity, capacity, np.where(left > rounding, left, 0))
 
 
 def _spread(y: Floats) -> float:
@@ -290,22 +320,18 @@ def _spread(y: Floats) -> float:
     return float(min(y.max() - y.min(), _WILD * np.median(deviations[deviations > 0])))
 
 
-def _nu_margin(variables: Variables) -> float:
-    return (variables.threshold(1) - variables.threshold(0)) / 2
-
-
 def _most_nu_margin(variables: Variables, gap: float) -> float:
     """Estimate the optimum's margin from above.
 
     It is |w|^2 plus the slacks, over the sum of the coefficients' sizes. |w| only falls, so the gap
     leaves in doubt only the slacks of the variables that are near their bounds.
     """
-    beta, score, lower, upper = variables.table
+    beta, gradient, lower, upper = variables.table
     sizes = np.abs(beta)
     is_near_bound = 2 * sizes > upper - lower
     thresholds = np.where(beta > 0, variables.threshold(0), variables.threshold(1))
-    slacks = np.maximum(np.sign(beta) * (score - thresholds), 0) + 5 * gap
-    return float((sizes[is_near_bound] @ slacks[is_near_bound] - beta @ score) / sizes.sum())
+    slacks = np.maximum(np.sign(beta) * (gradient - thresholds), 0) + 5 * gap
+    return float((sizes[is_near_bound] @ slacks[is_near_bound] - beta @ gradient) / sizes.sum())
 
 
 def _cancels(gram: Gram, variables: Variables) -> bool:
@@ -314,7 +340,3 @@ def _cancels(gram: Gram, variables: Variables) -> bool:
     beta = variables.beta[support]
     squares = beta**2 @ np.abs(gram.diagonal(variables.samples[support]))
     return bool(abs(beta @ variables.gradient[support]) <= squares / _HARDEST)
-
-
-def _one_class_level(variables: Variables) -> float:
-    return abs(variables.threshold(0))

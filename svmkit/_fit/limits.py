@@ -11,10 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from svmkit._data.layout import check_width
-from svmkit._model.schemes import Scheme
-from svmkit._typing import Floats
+from svmkit._fit.problems import ClassProblems
 
-MOST_MACHINES = 5_000_000
+MOST_MODELS = 5_000_000  # the pairs of about 3,000 classes
 # the least that a linear fit holds at once
 _COPIES_OF_ALL_WEIGHTS = 3
 _VECTORS_PER_SOLVE = 6
@@ -23,7 +22,7 @@ _CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.l
 
 @cache
 def physical_memory() -> float:
-    """Return the bytes that the machine or container has, or infinity where it does not say."""
+    """Return the bytes that the computer or container has, or infinity where it does not say."""
     if "SC_PHYS_PAGES" not in getattr(os, "sysconf_names", ()):
         return math.inf
     size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
@@ -42,34 +41,37 @@ def check_memory(size: float, job: str, remedy: str) -> None:
         )
 
 
-def check_weights_fit(n_machines: int, n_features: int) -> None:
-    """Raise unless linear machines with this many weights can be indexed, and fitted in memory."""
+def check_weights_fit(n_models: int, n_features: int) -> None:
+    """Raise unless linear models with this many weights can be indexed, and fitted in memory."""
     check_width(n_features)
-    size = 8 * n_features * (_COPIES_OF_ALL_WEIGHTS * n_machines + _VECTORS_PER_SOLVE)
+    size = 8 * n_features * (_COPIES_OF_ALL_WEIGHTS * n_models + _VECTORS_PER_SOLVE)
     job = f"A linear model with {n_features:,} features"
     check_memory(size, job, "Drop the empty columns, or hash into fewer.")
 
 
-def check_machines_fit(scheme: Scheme, n_rows: int, weights_per_machine: int, lines: int) -> None:
-    """Raise unless the machines' weights, and `lines` coefficients per row, fit in memory."""
-    k = scheme.n_classes
-    machines = scheme.n_machines
-    size = 8 * (2 * lines * n_rows + machines * (weights_per_machine + 12))
-    if machines > MOST_MACHINES or size > physical_memory():
+def check_models_fit(problems: ClassProblems, weights_per_model: int, n_coef_rows: int) -> None:
+    """Raise unless the binary models' weights, and so many coefficients a sample, fit in memory."""
+    n_models = len(problems)
+    n_samples = len(problems.weights)
+    size = 8 * (2 * n_coef_rows * n_samples + n_models * (weights_per_model + 12))
+    if n_models > MOST_MODELS or size > physical_memory():
         raise ValueError(
-            f"y has {k:,} classes in {n_rows:,} rows, which needs {machines:,} machines and "
-            f"{size / 1e9:.1f} GB; the limits are {MOST_MACHINES:,} machines and this computer's "
-            "memory. If y is a quantity or an identifier rather than a class, use a regressor "
-            "such as SVR. Otherwise, multi_class='ovr' needs only one machine per class."
+            f"y has {problems.scheme.n_classes:,} classes in {n_samples:,} samples, which needs "
+            f"{n_models:,} binary models and {size / 1e9:.1f} GB; the limits are {MOST_MODELS:,} "
+            "models and this computer's memory. If y is a quantity or an identifier rather than a "
+            "class, use a regressor such as SVR. Otherwise, multi_class='ovr' needs only one "
+            "binary model per class."
         )
 
 
-def check_nu_feasible(nu: float, scheme: Scheme, totals: Floats, classes: np.ndarray) -> None:
-    """Raise unless, in every machine, each side holds at least nu / 2 of the weight."""
+def check_nu_feasible(nu: float, problems: ClassProblems) -> None:
+    """Raise unless, in every problem, each side holds at least nu / 2 of the weight."""
+    totals = problems.labels.totals
+    classes = problems.labels.classes
     present = np.flatnonzero(totals)
     light = present[totals[present].argmin()]
     heavy = present[totals[present].argmax()]
-    if scheme.is_pairwise:
+    if problems.scheme.is_pairwise:
         limit = 2 * totals[light] / (totals[light] + totals[heavy])
     else:
         limit = 2 * totals[light] / totals.sum()

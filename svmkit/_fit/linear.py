@@ -1,132 +1,218 @@
-"""Fits linear machines to one matrix, in the caller's terms: coef and intercept."""
+"""Fits linear models to one design, in the caller's terms: coef and intercept."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from svmkit._data.design import Design
 from svmkit._data.layout import densified_if_cheap
-from svmkit._fit.limits import check_weights_fit
+from svmkit._fit import limits
+from svmkit._fit.calibration import Solved
+from svmkit._fit.driver import Fit, Trainer, Wave, train
+from svmkit._fit.problems import ClassProblems, Problems
 from svmkit._fit.progress import Progress
-from svmkit._linear.losses import Loss
-from svmkit._linear.penalty import Penalty
-from svmkit._linear.problem import GRACE_SECONDS, LinearProblem
-from svmkit._linear.solver import solve
+from svmkit._linear.losses import CrammerSinger, Loss, ScalarLoss
+from svmkit._linear.penalties import Penalty
+from svmkit._linear.problem import LinearProblem
+from svmkit._linear.solver import LinearSolution, plan_for, solve
+from svmkit._model.model import LinearWeights, Model
 from svmkit._monitor import Status
+from svmkit._plan.linear import problems_at_once
 from svmkit._threads import Workers
-from svmkit._typing import Floats, Indices, Matrix
-
-# what a solve needs, and what solves may share
-_BYTES_PER_ROW = 160
-_SPARE_BYTES = 256 << 20
-_PARALLEL_FROM_OPERATIONS = 5e4
+from svmkit._typing import Floats, Indices, Mask, Matrix
 
 
-class LinearMachines(NamedTuple):
-    coef: Floats
-    intercept: Floats
-    gap: Floats
-    iterations: Indices
-    status: Indices
+class Hinge(NamedTuple):
+    """C * sum(weight * max(0, 1 - y * f(x))), or that of the squares."""
+
+    C: float
+    squared: bool
+    #: If not, a class's weight counts only in its own problem against the rest, as in LIBLINEAR.
+    weighs_the_rest: bool = True
+
+    def loss(self, problems: Problems, samples: Indices, y: Floats) -> Loss:
+        weights = problems.weights[samples]
+        if not self.weighs_the_rest and len(problems) > 1:
+            weights = np.where(y > 0, weights, problems.sample_weight[samples])
+        return ScalarLoss.hinge(y, self.C * weights, self.squared)
 
 
-def checked_design(
-    X: Matrix, rows: Indices, bias: float, workers: Workers, centre: Floats | None
-) -> Design:
-    """Return `Design.of`, unless squaring the rows twice over would overflow."""
-    design = Design.of(X, rows, bias, workers, centre)
-    if not design.squared_norms().max() < 1e140:
-        raise ValueError("The squares of X overflow float64. Scale the features.")
-    return design
+class Tube(NamedTuple):
+    """C * sum(weight * max(0, |y - f(x)| - epsilon)), or that of the squares."""
+
+    C: float
+    epsilon: float
+    squared: bool
+
+    def loss(self, problems: Problems, samples: Indices, y: Floats) -> Loss:
+        return ScalarLoss.tube(y, self.C * problems.weights[samples], self.epsilon, self.squared)
 
 
-def weights_for(design: Design, coef: Floats, intercept: Floats) -> Floats:
-    """Return machines as weights on the design's own columns."""
-    if not design.features.bias:
-        return np.array(coef, order="C")
-    intercept = intercept + (0 if design.centre is None else coef @ design.centre)
-    return np.ascontiguousarray(np.column_stack([coef, intercept / design.features.bias]))
+class Joint(NamedTuple):
+    """Crammer and Singer's hinge loss of all classes at once."""
+
+    C: float
 
 
-@dataclass
-class LinearTrainer:
-    l1_ratio: float
+class LinearSettings(NamedTuple):
+    penalty: Penalty
     #: 0 for no intercept, and infinite for a free one. Otherwise it is the weight of a constant
     #: feature of this value, penalised like the others.
     intercept_scaling: float
     tol: float
     max_iter: int
-    progress: Progress
 
-    def fit(
-        self,
-        X: Matrix,
-        rows: Indices,
-        losses: Sequence[Callable[[], Loss]],
-        start: tuple[Floats, Floats] | None,
-    ) -> LinearMachines:
-        """Fit one problem on X[rows] for each loss, which is made only when its turn comes."""
-        check_weights_fit(len(losses), X.shape[1])
-        X = densified_if_cheap(X)
-        is_free = math.isinf(self.intercept_scaling)
-        centre = Design.centre_of(X, rows) if is_free else None
-        bias = 1.0 if is_free else self.intercept_scaling
-        design = checked_design(X, rows, bias, self.progress.workers, centre)
-        self.progress.n_tasks = len(losses)
-        # Several losses are classes against the rest, and one that is not fitted should not win.
-        return self.solve(
-            design, len(losses), lambda index: (design, losses[index]()), start, unfitted_output=-1
-        )
+    @property
+    def has_free_intercept(self) -> bool:
+        return math.isinf(self.intercept_scaling)
 
-    def solve(
+
+def checked_design(
+    X: Matrix, samples: Indices, bias: float, workers: Workers, centre: Floats | None
+) -> Design:
+    """Return `Design.of`, unless squaring the samples twice over would overflow."""
+    design = Design.of(X, samples, bias, workers, centre)
+    if not design.squared_norms().max() < 1e140:
+        raise ValueError("The squares of X overflow float64. Scale the features.")
+    return design
+
+
+def fit_linear(
+    X: Matrix,
+    formulation: Hinge | Tube | Joint,
+    problems: Problems,
+    settings: LinearSettings,
+    progress: Progress,
+    start: LinearWeights | None = None,
+) -> Fit:
+    """Return the model for the samples X. A `start` has a row for each problem."""
+    limits.check_weights_fit(1, X.shape[1])
+    if isinstance(problems, ClassProblems):
+        limits.check_models_fit(problems, 3 * X.shape[1], n_coef_rows=0)
+    limits.check_weights_fit(len(problems.fitted), X.shape[1])
+    X = densified_if_cheap(X)
+    is_free = settings.has_free_intercept
+    centre = Design.centre_of(X, problems.samples) if is_free else None
+    bias = 1.0 if is_free else settings.intercept_scaling
+    design = checked_design(X, problems.samples, bias, progress.workers, centre)
+    return fit_on_design(design, formulation, problems, settings, progress, start)
+
+
+def fit_on_design(
+    design: Design,
+    formulation: Hinge | Tube | Joint,
+    problems: Problems,
+    settings: LinearSettings,
+    progress: Progress,
+    start: LinearWeights | None = None,
+) -> Fit:
+    """As `fit_linear`, on a design of `problems.samples`. It reports on `problems.fitted`."""
+    if isinstance(formulation, Joint) and len(problems) == 1:
+        # Two joint models are each other's negatives, which makes this a plain hinge loss.
+        formulation = Hinge(2 * formulation.C, squared=False)
+    trainer = _LinearTrainer(design, formulation, problems, settings, progress, start)
+    sigmoids = train(trainer)
+    reported = problems.fitted[: 1 if isinstance(formulation, Joint) else None]
+    return Fit(Model(trainer.weights(), problems.classes(sigmoids)), trainer.report.of(reported))
+
+
+class _LinearTrainer(Trainer):
+    """`w` has a row of weights on the design's own columns for each problem."""
+
+    def __init__(
         self,
         design: Design,
-        n_tasks: int,
-        task: Callable[[int], tuple[Design, Loss]],
-        start: tuple[Floats, Floats] | None = None,
-        unfitted_output: float = 0,
-    ) -> LinearMachines:
-        """Fit each task's loss on its own rows of `design`.
+        formulation: Hinge | Tube | Joint,
+        problems: Problems,
+        settings: LinearSettings,
+        progress: Progress,
+        start: LinearWeights | None,
+    ) -> None:
+        super().__init__(problems, progress)
+        self.design = design
+        self.formulation = formulation
+        self.settings = settings
+        self.bias = design.features.bias
+        self.n_features = design.width - (self.bias != 0)
+        # A free intercept takes the targets' level, which would otherwise cost digits.
+        self.level = np.zeros(len(problems))
+        if isinstance(formulation, Tube) and settings.has_free_intercept:
+            self.level[:] = [np.median(problems.ascending(index)[1]) for index in problems.fitted]
+        self.is_warm = start is not None
+        self.w = np.zeros((len(problems), design.width))
+        if start is not None:
+            fitted = problems.fitted
+            coef = start.coef[fitted]
+            intercept = (start.intercept - self.level)[fitted]
+            intercept += 0 if design.centre is None else coef @ design.centre
+            self.w[fitted, : self.n_features] = coef
+            self.w[fitted, self.n_features :] = intercept[:, None] / (self.bias or 1)
 
-        Tasks that time does not allow keep their start, or get the constant `unfitted_output`.
-        """
-        workers = design.workers
-        bias = design.features.bias
-        centre = design.centre
-        d = design.width - (bias != 0)
-        is_free = math.isinf(self.intercept_scaling)
-        penalty = Penalty(self.l1_ratio, 1 - self.l1_ratio, d if is_free else design.width)
-        starts = (
-            None
-            if start is None
-            else weights_for(design, *start).reshape(n_tasks, -1, design.width)
-        )
-        unfitted = np.zeros((1, design.width))
-        unfitted[:, d:] = unfitted_output / (bias or 1)
+    def weights(self) -> LinearWeights:
+        coef = self.w[:, : self.n_features].copy()
+        intercept = self.bias * self.w[:, self.n_features :].sum(axis=1)
+        if self.design.centre is not None:
+            intercept -= coef @ self.design.centre
+        return LinearWeights(coef, intercept + self.level + self.problems.constants)
 
-        def fit_one(index: int) -> tuple[Floats, float, int, int]:
-            first = None if starts is None else starts[index]
-            if index and self.progress.seconds_left < -GRACE_SECONDS:
-                return unfitted if first is None else first, math.inf, 0, Status.TIME_LIMIT
-            part, loss = task(index)
-            problem = LinearProblem(part, loss, penalty, np.zeros((loss.n_outputs, design.width)))
-            result = solve(problem, self.tol, self.max_iter, self.progress.task(), first)
-            return result.w, result.gap, result.iterations, result.status
+    def waves(self) -> Iterator[Wave]:
+        fitted = self.problems.fitted
+        jobs = [fitted] if isinstance(self.formulation, Joint) else fitted[:, None]
 
-        hessian = (design.width if design.is_computed else min(design.width, 2000)) ** 2
-        need = _BYTES_PER_ROW * design.n_samples + 24 * hessian
-        is_large = design.n_samples * design.per_row > _PARALLEL_FROM_OPERATIONS
-        at_once = max(1, _SPARE_BYTES // need) if is_large else 1
-        results = workers.map(fit_one, range(n_tasks), at_once, hand_over=True)
-        lines, *accounts = zip(*results, strict=True)
-        w = np.concatenate(lines)
-        coef = w[:, :d].copy()
-        intercept = bias * w[:, d:].sum(axis=1)
-        if centre is not None:
-            intercept -= coef @ centre
-        return LinearMachines(coef, intercept, *map(np.array, accounts))
+        def plan() -> str:
+            return plan_for(self._posed(jobs[0])[0], self.is_warm).describe()
+
+        yield Wave(jobs, self._solve, self._side_by_side, plan)  # type: ignore[arg-type]
+
+    def stand_in(self, missing: Indices) -> None:
+        is_against_the_rest = len(self.problems) > 1 and not self.problems.is_packed
+        if is_against_the_rest and not self.is_warm:  # a class that was not fitted should not win
+            self.w[missing, self.n_features :] = -1 / (self.bias or 1)
+
+    @property
+    def _side_by_side(self) -> int:
+        return problems_at_once(self.design.sizes)
+
+    def _posed(self, indices: Indices) -> tuple[LinearProblem, Indices, Floats]:
+        """Return one problem, or all jointly, with its samples and targets."""
+        problems = self.problems
+        samples, y = problems.ascending(indices[0])
+        if isinstance(self.formulation, Joint):
+            assert isinstance(problems, ClassProblems)
+            codes = indices.searchsorted(problems.labels.codes[samples])
+            cost = self.formulation.C * problems.weights[samples]
+            loss: Loss = CrammerSinger(codes, cost, len(indices))
+        else:
+            loss = self.formulation.loss(problems, samples, y - self.level[indices[0]])
+        design = self.design
+        if problems.is_packed:
+            design = design.take(problems.samples.searchsorted(samples))
+        n_penalised = self.n_features if self.settings.has_free_intercept else design.width
+        return LinearProblem(design, loss, self.settings.penalty, n_penalised), samples, y
+
+    def _minimum(self, problem: LinearProblem, start: Floats | None) -> LinearSolution:
+        settings = self.settings
+        return solve(problem, settings.tol, settings.max_iter, self.progress.task(), start)
+
+    def _solve(self, indices: Indices) -> Iterator[Solved]:
+        problem, samples, y = self._posed(indices)
+        result = self._minimum(problem, self.w[indices] if self.is_warm else None)
+        self.w[indices] = result.w
+        self.report.record(indices, result.gap, result.objective, result.iterations, result.status)
+
+        def without(held_out: Mask) -> tuple[Floats, Indices]:
+            margins = np.zeros(held_out.shape)
+            if self.progress.is_late():
+                return margins, np.array([Status.TIME_LIMIT])
+            fold = self._minimum(problem.take(np.flatnonzero(~held_out)), result.w.copy())
+            margins[held_out] = problem.design.take(np.flatnonzero(held_out)).times(fold.w)[0]
+            return margins, np.array([fold.status])
+
+        def margins() -> Floats:
+            return problem.design.times(result.w)
+
+        yield Solved(indices, samples[None], y[None], margins, without, self._side_by_side)

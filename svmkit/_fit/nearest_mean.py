@@ -1,4 +1,4 @@
-"""Stand-ins for the machines that a fit had no time for: the nearest class mean decides."""
+"""Stand-ins for the binary models that a fit had no time for: the nearest class mean decides."""
 
 from __future__ import annotations
 
@@ -6,25 +6,27 @@ import math
 
 import numpy as np
 
-from svmkit._fit.trained import Trained
+from svmkit._fit.problems import ClassProblems
 from svmkit._gram.base import Gram
-from svmkit._model.schemes import Scheme, pairs
-from svmkit._monitor import Status
+from svmkit._model.packed import pairs, row_against
 from svmkit._sampling import scattered
 from svmkit._typing import Floats, Indices
 
 _CYCLES = 1e7  # for the kernel values, unless one sample of each class needs more
-_MOST_PER_CLASS = 32
+_MOST_PER_CLASS = 32  # samples, whose mean is near enough
 
 
-def fill_in(trained: Trained, gram: Gram, scheme: Scheme, members: list[Indices]) -> None:
-    """Give each missing machine the plane half-way between its two sides' means in feature space.
+def fill_in(
+    coef: Floats, intercept: Floats, gram: Gram, problems: ClassProblems, missing: Indices
+) -> None:
+    """Give each missing model the plane half-way between its two sides' means in feature space.
 
     A few samples stand for each class. The means get margins of +1 and -1.
     """
+    scheme = problems.scheme
+    members = problems.members
     k = len(members)
-    missing = np.flatnonzero(~trained.is_done)
-    size = int(np.clip(math.sqrt(_CYCLES / gram.cost) / k, 1, _MOST_PER_CLASS))
+    size = int(np.clip(math.sqrt(_CYCLES / gram.costs.cycles) / k, 1, _MOST_PER_CLASS))
     samples = [own[scattered(len(own), size)] for own in members]
     products = _products_of_means(gram, samples)
     norms = products.diagonal()
@@ -33,35 +35,27 @@ def fill_in(trained: Trained, gram: Gram, scheme: Scheme, members: list[Indices]
         own = norms[first]
         other = norms[last]
         cross = products[first, last]
-        balance = scheme.present[first] * 1.0 - scheme.present[last]
-        is_real = scheme.present[first] & scheme.present[last]
     else:
         sums = products.sum(axis=1)[missing]
         others = scheme.present.sum() - 1
         own = norms[missing]
-        is_real = scheme.present[missing]
-        balance = -np.ones(len(missing))
         other = (products.sum() - 2 * sums + own) / others**2
         cross = (sums - own) / others
     distance = own + other - 2 * cross
-    scale = np.divide(2, distance, out=np.zeros(len(missing)), where=is_real & (distance > 0))
-    trained.intercept[missing] = np.where(is_real, scale * (other - own) / 2, balance)
-    trained.gap[missing] = np.inf
-    trained.objective[missing] = np.nan
-    trained.sigmoid[0, missing] = -1
-    trained.status[missing] = Status.TIME_LIMIT
-    # Each line's coefficient for each class's mean.
-    of_means = np.full((len(trained.coef), k), np.nan)
+    scale = np.divide(2, distance, out=np.zeros(len(missing)), where=distance > 0)
+    intercept[missing] = scale * (other - own) / 2
+    # Each row's coefficient for each class's mean.
+    of_means = np.full((len(coef), k), np.nan)
     if scheme.is_pairwise:
-        of_means[last - (last > first), first] = scale
-        of_means[first - (first > last), last] = -scale
+        of_means[row_against(first, last), first] = scale
+        of_means[row_against(last, first), last] = -scale
     else:
         of_means[missing] = -scale[:, None] / others
         of_means[missing, missing] = scale
-    for column, own_rows, chosen in zip(of_means.T, members, samples, strict=True):
-        lines = np.flatnonzero(~np.isnan(column))[:, None]
-        trained.coef[lines, own_rows] = 0  # an unfinished batch may have left its attempt
-        trained.coef[lines, chosen] = column[lines] / max(len(chosen), 1)
+    for column, own_samples, chosen in zip(of_means.T, members, samples, strict=True):
+        rows = np.flatnonzero(~np.isnan(column))[:, None]
+        coef[rows, own_samples] = 0  # an unfinished batch may have left its attempt
+        coef[rows, chosen] = column[rows] / max(len(chosen), 1)
 
 
 def _products_of_means(gram: Gram, samples: list[Indices]) -> Floats:

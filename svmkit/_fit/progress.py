@@ -58,8 +58,8 @@ class Progress:
         inner._deadline = self._deadline - spare_seconds
         return inner
 
-    def task(self) -> Task:
-        return Task(self)
+    def task(self) -> TaskProgress:
+        return TaskProgress(self)
 
     def advance(self, share: float, state: str) -> bool:
         """Credit a share of one task, and return whether time is up."""
@@ -79,7 +79,7 @@ class Progress:
             print(f"[{self.name} {time.perf_counter() - self._began:6.1f} s] {text}", flush=True)
 
 
-class Task:
+class TaskProgress:
     """One task's view. Its share done is how far the gap has come, on a logarithmic scale."""
 
     def __init__(self, progress: Progress, worth: float = 1) -> None:
@@ -90,8 +90,8 @@ class Task:
     def is_overdue(self) -> bool:
         return self._progress.is_overdue()
 
-    def preliminary(self) -> Task:
-        return Task(self._progress, worth=0)
+    def preliminary(self) -> TaskProgress:
+        return TaskProgress(self._progress, worth=0)
 
     def report(self, gap: float, goal: float, steps: int) -> bool:
         share = self._share

@@ -10,17 +10,16 @@ import numpy as np
 
 from svmkit._dual import subsample
 from svmkit._dual.problem import Problem, Solution
-from svmkit._qp.variables import Variables
 from svmkit._typing import Floats
 
-#: A coefficient for each variable, from any data; or a solution for these rows and another C.
+#: A coefficient for each variable, from any data; or a solution for these samples and another C.
 Earlier: TypeAlias = Floats | Solution | None
 
 
 def warmed(problem: Problem, earlier: Earlier) -> tuple[Problem, Solution | None]:
-    """Return the problem with a start near `earlier`, and a solution whose scores suit it."""
+    """Return the problem with a start near `earlier`, and a solution whose gradient suits it."""
     if isinstance(earlier, Solution) and not math.isfinite(earlier.gap):
-        earlier = None  # it was cut short before its scores were known
+        earlier = None  # it was cut short before its gradient was known
     if earlier is None:
         return problem, None
     beta = earlier.variables.beta if isinstance(earlier, Solution) else earlier
@@ -34,21 +33,19 @@ def warmed(problem: Problem, earlier: Earlier) -> tuple[Problem, Solution | None
     bound = bound[used]
     factor = _factor(problem, beta, beta / bound)
     start[used] = np.where(factor * beta / bound > 1 - 1e-12, bound, factor * beta)
-    # With the coefficients as scores, the sums are restored by the rows that are nearly decided.
-    table = np.stack([start, start, problem.lower, problem.upper])
-    subsample.rebalance(
-        Variables(table, problem.samples, problem.split, problem.epsilon), sums, 1e-13
-    )
-    problem = replace(problem, start=table[0], is_warm=True)
+    # With the coefficients as gradient, the sums are restored by samples that are nearly decided.
+    variables = problem.variables(start, start)
+    subsample.rebalance(variables, sums, 1e-13)
+    problem = replace(problem, start=variables.beta, is_warm=True)
     if not isinstance(earlier, Solution) or earlier.weights is not None:
         return problem, None
     if factor == 1:
         return problem, earlier
-    # Scores are linear in the coefficients, so scaling them costs no kernel value.
-    scaled = earlier.variables.table * factor
-    scaled[1] += (1 - factor) * problem.target
-    scaled[0] = np.where(np.abs(scaled[0] - start) <= 1e-12 * np.abs(start), start, scaled[0])
-    variables = Variables(scaled, problem.samples, problem.split, problem.epsilon)
+    # The gradient is linear in the coefficients, so scaling them costs no kernel value.
+    beta = factor * earlier.variables.beta
+    beta = np.where(np.abs(beta - start) <= 1e-12 * np.abs(start), start, beta)
+    gradient = factor * earlier.variables.gradient + (1 - factor) * problem.target
+    variables = problem.variables(beta, gradient)
     return problem, replace(earlier, variables=variables, noise=factor * earlier.noise)
 
 
@@ -56,7 +53,7 @@ def _factor(problem: Problem, beta: Floats, share: Floats) -> float:
     """Return the scale for coefficients that take up this `share` of their new bounds."""
     largest = float(share.max())
     at_bound = np.count_nonzero(share > (1 - 1e-9) * largest)
-    if callable(problem.unit):  # the nu forms fix the total, and the box stays
+    if problem.homogeneous:  # the nu forms fix the total, and the box stays
         return 1 / largest if at_bound > 2 else np.abs(problem.start).sum() / np.abs(beta).sum()
     # Scaling up overshoots the free variables, so it pays only where few are free.
     return 1 / largest if largest > 1 or (largest > 0 and at_bound > 0.7 * len(beta)) else 1

@@ -2,66 +2,71 @@
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
+from typing import Protocol
 
 import numpy as np
 
 from svmkit._data.layout import Layout
 from svmkit._data.rows import RowSet
 from svmkit._gram.kernel_rows import BlockRows, KernelRows
+from svmkit._plan.storage import KernelCosts
+from svmkit._plan.tiles import BLOCK_EDGE, PARALLEL_SQUARE_CYCLES, band_edge
 from svmkit._threads import Workers
-from svmkit._typing import Floats, Indices, Reals
+from svmkit._typing import Collection, Floats, Indices, Reals
 
 #: Leaves room to square a kernel value and to sum many of them.
 LARGEST_VALUE = 1e140
-_BLOCK_EDGE = 256
-_PARALLEL_FROM_CYCLES = 4e6
 
 
 class Gram(ABC):
-    """The kernel between *target* rows and *source* rows. In a fit they are the same rows.
+    """The kernel between *target* samples and *source* samples. In a fit they are the same.
 
-    Results are laid out source by target. `float32` asks for float32 kernel values. No result
-    depends on the number of threads.
+    Samples are given as indices. A *kernel row* holds one source's values for some targets.
+    `float32` asks for float32 kernel values. No result depends on the number of threads.
     """
 
-    #: Rough processor cycles per float32 value; reading one back from a cache takes about one.
-    cost: float = 1
-    allows_float32 = False
-    thread_safe = True
-    #: Whether single lines are so cheap that `lines` makes them on demand, and none are cached.
-    is_lazy = False
-    #: Whether all of it is in memory, so that a line costs only its reading.
-    is_held = False
-    #: Whether each call travels to other machines, so that there should be few.
-    is_remote = False
-    #: For a built-in kernel, how its rows are held.
+    #: For a built-in kernel, how its samples are laid out.
     layout: Layout | None = None
-    #: For the linear kernel, the rows whose inner products it is.
+    #: For the linear kernel, the vectors whose inner products it is.
     features: RowSet | None = None
 
     def __init__(self, workers: Workers) -> None:
         self.workers = workers
 
+    @property
     @abstractmethod
-    def fill(self, targets: Indices, sources: Indices, out: Reals, lines: Indices) -> None:
-        """Write K[targets[i], sources[j]] to out[lines[j], i]."""
+    def costs(self) -> KernelCosts:
+        """What the plan needs to know."""
 
     @abstractmethod
-    def diagonal(self, rows: Indices) -> Floats:
-        """Return K[i, i] for these rows of a square matrix."""
+    def fill(self, targets: Indices, sources: Indices, out: Reals, out_rows: Indices) -> None:
+        """Write K[targets[i], sources[j]] to out[out_rows[j], i]."""
 
     @abstractmethod
+    def diagonal(self, samples: Indices) -> Floats:
+        """Return K[i, i] for these samples of a square matrix."""
+
     def transposed(self) -> Gram:
-        """Return the matrix with targets and sources exchanged."""
+        """Return the matrix with targets and sources exchanged. By default it is symmetric."""
+        return self
 
-    def noise_scale(self, rows: Indices) -> Floats:
+    @property
+    def uncached(self) -> Gram:
+        """The same matrix, for a product that is not to disturb a cache."""
+        return self
+
+    def narrowed(self, samples: Indices) -> AbstractContextManager[None]:
+        """Return a context in which only these samples will be asked for."""
+        return nullcontext()
+
+    def noise_scale(self, samples: Indices) -> Floats:
         """Return s for these targets: K[i, j] is off by about s[i] * s[j] units of roundoff."""
-        return np.sqrt(2 * np.abs(self.diagonal(rows)))
+        return np.sqrt(2 * np.abs(self.diagonal(samples)))
 
     def block(self, targets: Indices, sources: Indices, float32: bool) -> Reals:
-        """Return K[targets, sources], with one line per source."""
+        """Return the kernel rows of the sources, of shape (n_sources, n_targets)."""
         out = np.empty((len(sources), len(targets)), np.float32 if float32 else np.float64)
         self.fill(targets, sources, out, np.arange(len(sources)))
         return out
@@ -70,49 +75,59 @@ class Gram(ABC):
         """Return a `block` of a square matrix that is to stand for its mirror image too."""
         return self.block(targets, sources, float32)
 
-    def square(self, rows: Indices, float32: bool) -> Reals:
-        """Return K[rows, rows], mirroring most of one triangle instead of computing it."""
-        out = np.empty((len(rows), len(rows)), np.float32 if float32 else np.float64)
-        edge = math.ceil(len(rows) / max(2, len(rows) // _BLOCK_EDGE))
-        edge = 2 * _BLOCK_EDGE if len(rows) > 16 * _BLOCK_EDGE else edge
-        if len(rows) < _BLOCK_EDGE:
-            edge = len(rows)
+    def square(self, samples: Indices, float32: bool) -> Reals:
+        """Return K[samples, samples], mirroring most of one triangle instead of computing it."""
+        n = len(samples)
+        out = np.empty((n, n), np.float32 if float32 else np.float64)
+        edge = band_edge(n)
+        out_rows = np.arange(n)
 
         def fill_band(first: int) -> None:
             band = slice(first, first + edge)
             later = slice(first + edge, None)
-            lines = np.arange(len(rows))
-            self.fill(rows[band], rows[band], out[:, band], lines[band])
-            if len(rows[later]):
-                self.fill(rows[band], rows[later], out[:, band], lines[later])
+            self.fill(samples[band], samples[band], out[:, band], out_rows[band])
+            if first + edge < n:
+                self.fill(samples[band], samples[later], out[:, band], out_rows[later])
                 out[band, later] = out[later, band].T
 
-        worthwhile = self.thread_safe and self.cost * len(rows) ** 2 > _PARALLEL_FROM_CYCLES
-        self.workers.map(fill_band, range(0, len(rows), edge), None if worthwhile else 1)
+        costs = self.costs
+        is_shared = costs.is_thread_safe and costs.cycles * n * n > PARALLEL_SQUARE_CYCLES
+        self.workers.map(fill_band, range(0, n, edge), None if is_shared else 1)
         return out
 
-    def kernel_rows(self, rows: Indices, float32: bool) -> KernelRows:
-        """Return K[rows, rows] in the form that SMO reads."""
-        return BlockRows(self.square(rows, float32))
+    def kernel_rows(self, samples: Indices, float32: bool) -> KernelRows:
+        """Return K[samples, samples] in the form that SMO reads."""
+        return BlockRows(self.square(samples, float32))
 
     def product(self, targets: Indices, sources: Indices, coef: Floats, float32: bool) -> Floats:
-        """Return K[targets, sources] @ coef."""
+        """Return K[targets, sources] @ coef, for `coef` of shape (n_sources,)."""
         bounds = np.array([0, len(sources)])
         return self.products(targets, sources, bounds, coef[None], float32)[0, 0]
 
     def products(
         self, targets: Indices, sources: Indices, bounds: Indices, coef: Floats, float32: bool
     ) -> Floats:
-        """Return, for each segment of the sources and each line of `coef`, their product."""
+        """Return the product of each segment of the sources with each row of `coef`.
+
+        `bounds` has shape (n_segments + 1,), `coef` (n_outputs, n_sources), and the result
+        (n_segments, n_outputs, n_targets).
+        """
         out = np.zeros((len(bounds) - 1, len(coef), len(targets)))
-        for first in range(0, len(targets), _BLOCK_EDGE):
-            part = slice(first, first + _BLOCK_EDGE)
-            for begin in range(0, len(sources), _BLOCK_EDGE):
+        for first in range(0, len(targets), BLOCK_EDGE):
+            part = slice(first, first + BLOCK_EDGE)
+            for begin in range(0, len(sources), BLOCK_EDGE):
                 self.workers.check()
-                block = self.block(targets[part], sources[begin : begin + _BLOCK_EDGE], float32)
+                block = self.block(targets[part], sources[begin : begin + BLOCK_EDGE], float32)
                 edges = np.clip(bounds - begin, 0, len(block))
                 for segment in np.flatnonzero(np.diff(edges)):
                     start, stop = edges[segment : segment + 2]
                     weights = coef[:, begin + start : begin + stop]
                     out[segment, :, part] += weights @ block[start:stop]
         return out
+
+
+class Sources(Protocol):
+    """Samples in the form that a kernel reads."""
+
+    def against(self, X: Collection, workers: Workers) -> Gram:
+        """Return the kernel matrix with X as targets and these samples as sources."""

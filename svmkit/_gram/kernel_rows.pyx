@@ -1,6 +1,6 @@
-"""The square kernel block of a working set, read one line at a time.
+"""The square kernel block of a working set, read one row at a time.
 
-SMO reads only the lines of the variables that it moves, so where a single line is cheap to make,
+SMO reads only the rows of the variables that it moves, so where a single row is cheap to make,
 it is made when first read.
 """
 
@@ -35,7 +35,7 @@ cdef class KernelRows:
         release(self.table)
 
     cdef reserve(self, Py_ssize_t width, list recycled):
-        """Lines are handed out in order, so only the pages in use are ever touched."""
+        """Rows are handed out in order, so only the pages in use are ever touched."""
         self.length = (width * self.loops.itemsize + 63) // 64 * 64
         size = (self.members.shape[0] + 1) * self.length
         if size > RECYCLED_FROM:
@@ -59,7 +59,7 @@ cdef class KernelRows:
 
 
 cdef class BlockRows(KernelRows):
-    """The lines of a C-ordered block."""
+    """The rows of a C-ordered block."""
 
     def __init__(self, block):
         cdef unsigned char[:, ::1] view = block.view("B")
@@ -71,7 +71,7 @@ cdef class BlockRows(KernelRows):
 
 
 cdef class ComputedRows(KernelRows):
-    """Lines computed from the feature rows `members`."""
+    """Rows computed from the samples `members`."""
 
     cdef Panel panel
 
@@ -87,7 +87,7 @@ cdef class ComputedRows(KernelRows):
 
 
 cdef class GatheredRows(KernelRows):
-    """Lines picked from the places `members` of a stored matrix."""
+    """Rows picked at the indices `members` of a stored matrix."""
 
     cdef Stored stored
 

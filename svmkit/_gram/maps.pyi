@@ -1,21 +1,10 @@
-from enum import IntEnum
-
 from svmkit._data.rows import RowSet
 from svmkit._gram.panel import Pairing
+from svmkit._gram.vector import Formula
 from svmkit._typing import Floats, Indices, Reals
 
 FAR_FLOAT32: float
 FAR_FLOAT64: float
-
-class Shape(IntEnum):
-    LINEAR = ...
-    POWER = ...
-    GAUSSIAN = ...
-    LAPLACIAN = ...
-    TANH = ...
-    COSINE = ...
-    TANIMOTO = ...
-    WAVE = ...
 
 class VectorPairing(Pairing):
     def __init__(
@@ -24,12 +13,9 @@ class VectorPairing(Pairing):
         sources: RowSet,
         target_terms: Floats,
         source_terms: Floats,
-        shape: Shape,
-        scale: float,
-        offset: float,
-        degree: int,
+        formula: Formula,
     ) -> None: ...
 
 def map_products(
-    pairing: VectorPairing, rows: Indices, products: Reals, out: Reals, start: int, stop: int
+    pairing: VectorPairing, samples: Indices, products: Reals, out: Reals, start: int, stop: int
 ) -> None: ...

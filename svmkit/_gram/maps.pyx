@@ -8,21 +8,13 @@ from svmkit._gram.panel cimport Pairing, Panel, gemm
 from svmkit._native.dispatch cimport loops_for
 from svmkit._data.rows cimport RowSet, distance
 from svmkit._native.memory cimport allocate, release
-from svmkit._native.table cimport LANES, Loops, Rows, load, store
+from svmkit._native.table cimport LANES, Difference, InnerProducts, Loops, Map, Rows, load, store
+
+from svmkit._native import MAPS, METRICS
 
 ctypedef fused real:
     float
     double
-
-cpdef enum Shape:
-    LINEAR
-    POWER
-    GAUSSIAN
-    LAPLACIAN
-    TANH
-    COSINE
-    TANIMOTO
-    WAVE
 
 # Past these half norms the expanded distance loses too many digits, and near pairs are redone.
 cdef double far_float32 = 512, far_float64 = 4096
@@ -33,29 +25,18 @@ cdef Py_ssize_t FACTORS_FROM = 32  # sources, to repay the targets' factors
 
 
 cdef class VectorPairing(Pairing):
-    """A map of p = scale * <target, source>, for rows that are both dense or both sparse.
-
-    The maps are those of the hot loops. Some also take a *term* for each target and each source.
-    """
+    """A `Formula` for samples that are both dense or both sparse, with their terms for its map."""
 
     cdef RowSet targets, sources
     cdef const double[::1] target_terms, source_terms
-    cdef Shape shape
-    cdef double scale, offset
-    cdef int degree
+    cdef object formula
 
-    def __init__(
-        self, RowSet targets, RowSet sources, target_terms, source_terms, Shape shape,
-        double scale, double offset, int degree,
-    ):
+    def __init__(self, RowSet targets, RowSet sources, target_terms, source_terms, formula):
         self.targets = targets
         self.sources = sources
         self.target_terms = target_terms
         self.source_terms = source_terms
-        self.shape = shape
-        self.scale = scale
-        self.offset = offset
-        self.degree = degree
+        self.formula = formula
 
     cdef Panel panel(self, bint float32, Py_ssize_t capacity, Py_ssize_t batch):
         return VectorPanel(self, float32, capacity, batch)
@@ -64,12 +45,17 @@ cdef class VectorPairing(Pairing):
 cdef class VectorPanel(Panel):
     """Dense batches go through GEMM.
 
-    Otherwise the panel is stored by feature, and a source is a weighted sum of the lines of the
+    Otherwise the panel is stored by feature, and a source is a weighted sum of the rows of the
     features that it has.
     """
 
     cdef VectorPairing pairing
-    cdef bint by_feature, has_factors
+    cdef Map map
+    cdef InnerProducts inner_products
+    cdef Difference difference
+    cdef double scale, constant, negligible
+    cdef int degree
+    cdef bint by_feature, may_have_factors, has_factors
     cdef double largest_term
     cdef double* factors
     cdef const Py_ssize_t* members
@@ -87,18 +73,28 @@ cdef class VectorPanel(Panel):
         cdef Py_ssize_t itemsize = 4 if float32 else 8
         self.pairing = pairing
         self.loops = loops_for(float32)
+        formula = pairing.formula
+        inner_products, difference = METRICS[itemsize][formula.metric]
+        self.inner_products = <InnerProducts><size_t>inner_products
+        self.difference = <Difference><size_t>difference
+        self.map = <Map><size_t>MAPS[itemsize][formula.map] if formula.map else NULL
+        self.scale = formula.scale
+        self.constant = formula.constant
+        self.degree = formula.degree
+        self.negligible = formula.negligible
+        self.may_have_factors = formula.is_euclidean and formula.map == "gaussian"
         self.by_feature = (
-            batch == 1 or targets.is_sparse or pairing.shape == LAPLACIAN or d <= FEW_FEATURES
+            batch == 1 or targets.is_sparse or not formula.is_euclidean or d <= FEW_FEATURES
         )
         self.width = self.stride = capacity
         if self.by_feature:
             self.width = (capacity + LANES - 1) // LANES * LANES
-            # Lines a power of two apart would all compete for the same cache sets.
+            # Rows a power of two apart would all compete for the same cache sets.
             self.stride = self.width + (16 if self.width > LANES else 0)
-        # Where the targets use most features anyway, each has its own line and needs no look-up.
+        # Where the targets use most features anyway, each has its own row and needs no look-up.
         cdef bint has_slots = targets.is_sparse and 2 * d > min(capacity * targets.per_row, 2048)
-        cdef Py_ssize_t lines = min(d, capacity * targets.longest_row) if has_slots else d
-        self.values = allocate(lines * self.stride * itemsize)
+        cdef Py_ssize_t slots = min(d, capacity * targets.longest_row) if has_slots else d
+        self.values = allocate(slots * self.stride * itemsize)
         self.terms = allocate(capacity * itemsize)
         self.factors = <double*>allocate(capacity * sizeof(double))
         self.zeros = allocate(capacity * itemsize)
@@ -138,13 +134,13 @@ cdef class VectorPanel(Panel):
         cdef const Loops* loops = self.loops
         cdef const Rows* rows = &self.pairing.targets.rows
         cdef Py_ssize_t i, p, slot, d = rows.n_features, size = loops.itemsize
-        cdef Py_ssize_t line = self.stride * size
+        cdef Py_ssize_t row_bytes = self.stride * size
         self.enlist(members, count)
         if not rows.dense and not self.slot_of:
-            memset(self.values, 0, d * line)
+            memset(self.values, 0, d * row_bytes)
         elif rows.dense and self.by_feature:
             for p in range(d):
-                memset(self.values + p * line + count * size, 0, (self.width - count) * size)
+                memset(self.values + p * row_bytes + count * size, 0, (self.width - count) * size)
         for i in range(count):
             if not self.by_feature:
                 loops.gather(rows, members[i], self.values + i * d * size, 1)
@@ -152,15 +148,15 @@ cdef class VectorPanel(Panel):
                 loops.gather(rows, members[i], self.values + i * size, self.stride)
             elif not self.slot_of:
                 for p in range(rows.indptr[members[i]], rows.indptr[members[i] + 1]):
-                    store(loops, self.values + rows.indices[p] * line, i, rows.data[p])
+                    store(loops, self.values + rows.indices[p] * row_bytes, i, rows.data[p])
             else:
                 for p in range(rows.indptr[members[i]], rows.indptr[members[i] + 1]):
                     slot = self.slot_of[rows.indices[p]]  # counted from 1; 0 is "absent"
                     if not slot:
-                        memset(self.values + self.slots_used * line, 0, line)
+                        memset(self.values + self.slots_used * row_bytes, 0, row_bytes)
                         self.slots_used += 1
                         slot = self.slot_of[rows.indices[p]] = self.slots_used
-                    store(loops, self.values + (slot - 1) * line, i, rows.data[p])
+                    store(loops, self.values + (slot - 1) * row_bytes, i, rows.data[p])
 
     cdef void clear(self) noexcept nogil:
         cdef const Rows* rows = &self.pairing.targets.rows
@@ -176,20 +172,20 @@ cdef class VectorPanel(Panel):
         self.slots_used = 0
 
     cdef void evaluate(self, const Py_ssize_t* sources, Py_ssize_t n, char* out) noexcept nogil:
-        self.write_lines(sources, n, out, False)
+        self.write_rows(sources, n, out, False)
 
     cdef const double* evaluate_in_factors(
         self, const Py_ssize_t* sources, Py_ssize_t n, char* out, double* factors
     ) noexcept nogil:
-        """A Gaussian is 2**product times a factor of each row, as long as none is out of range."""
+        """A Gaussian is 2**product times a factor of each sample, if none is out of range."""
         cdef double largest = 0, room = 40 if self.loops.itemsize == 4 else 400
         cdef Py_ssize_t i
         for i in range(n):
             factors[i] = self.pairing.source_terms[sources[i]]
             largest = max(largest, factors[i])
         cdef bint in_range = largest < room and 4 * largest * self.largest_term < room * room
-        if not (self.pairing.shape == GAUSSIAN and in_range and n >= FACTORS_FROM):
-            self.write_lines(sources, n, out, False)
+        if not (self.may_have_factors and in_range and n >= FACTORS_FROM):
+            self.write_rows(sources, n, out, False)
             return NULL
         if not self.has_factors:
             for i in range(self.count):
@@ -198,10 +194,10 @@ cdef class VectorPanel(Panel):
         for i in range(n):
             factors[i] = -factors[i]
         loops_for(False).exponential(factors, n)
-        self.write_lines(sources, n, out, True)
+        self.write_rows(sources, n, out, True)
         return self.factors
 
-    cdef void write_lines(
+    cdef void write_rows(
         self, const Py_ssize_t* sources, Py_ssize_t n, char* out, bint in_factors
     ) noexcept nogil:
         cdef const Rows* rows = &self.pairing.sources.rows
@@ -211,7 +207,7 @@ cdef class VectorPanel(Panel):
         cdef bint is_square = self.pairing.sources is self.pairing.targets
         if not self.by_feature and self.count == 1 and size == 8:  # packing would be most of it
             for j in range(n):
-                (<double*>out)[j * self.width] = self.pairing.scale * stored.dot(
+                (<double*>out)[j * self.width] = self.scale * stored.dot(
                     <const char*>rows.dense + sources[j] * d * stored.itemsize, rows.centre,
                     <double*>self.values, d,
                 )
@@ -220,7 +216,7 @@ cdef class VectorPanel(Panel):
                 packed = self.weights
                 for j in range(n):
                     self.loops.gather(rows, sources[j], packed + j * d * size, 1)
-            gemm(self.loops, True, self.count, n, d, self.values, d, packed, d, self.pairing.scale,
+            gemm(self.loops, True, self.count, n, d, self.values, d, packed, d, self.scale,
                  out, self.width)
         for j in range(n):
             if self.by_feature:
@@ -243,8 +239,8 @@ cdef class VectorPanel(Panel):
             slots = rows.indices + rows.indptr[source]
             weights = rows.data + rows.indptr[source]
             count = rows.indptr[source + 1] - rows.indptr[source]
-        (self.loops.overlap if self.pairing.shape == LAPLACIAN else self.loops.combine)(
-            self.values, self.stride, slots, weights, count, self.pairing.scale, out,
+        self.inner_products(
+            self.values, self.stride, slots, weights, count, self.scale, out,
             (self.count + LANES - 1) // LANES * LANES,
         )
 
@@ -265,23 +261,12 @@ cdef class VectorPanel(Panel):
         return shared
 
     cdef void finish_row(self, Py_ssize_t source, char* row) noexcept nogil:
-        cdef const Loops* loops = self.loops
-        cdef Shape shape = self.pairing.shape
         cdef double own = self.pairing.source_terms[source]
-        if shape == POWER:
-            loops.power(row, self.pairing.offset, self.pairing.degree, self.count)
-        elif shape == TANH:
-            loops.tanh(row, self.pairing.offset, self.count)
-        elif shape == COSINE:
-            loops.cosine(row, self.terms, own, self.count)
-        elif shape == TANIMOTO:
-            loops.tanimoto(row, self.terms, own, self.count)
-        elif shape == WAVE:
-            loops.wave(row, self.count)
-        elif shape != LINEAR and own <= (far_float32 if loops.itemsize == 4 else far_float64):
-            loops.gaussian(row, self.terms, own, self.count)
-        elif shape != LINEAR:
+        cdef double far = far_float32 if self.loops.itemsize == 4 else far_float64
+        if self.negligible and not own <= far:
             self.finish_far_row(source, row)
+        elif self.map:
+            self.map(row, self.terms, own, self.constant, self.degree, self.count)
 
     cdef void finish_far_row(self, Py_ssize_t source, char* row) noexcept nogil:
         cdef const Loops* loops = self.loops
@@ -291,28 +276,28 @@ cdef class VectorPanel(Panel):
             other = load(loops, self.terms, i)
             exponent = load(loops, row, i) - other - own
             # Written so that an overflow to NaN is redone too.
-            if not exponent + (own + other) * 256 * loops.roundoff < -64:
-                exponent = -self.pairing.scale / 2 * distance(
+            if not exponent + (own + other) * 256 * loops.roundoff < self.negligible:
+                exponent = -self.scale / 2 * distance(
                     &self.pairing.targets.rows, self.members[i],
-                    &self.pairing.sources.rows, source, self.pairing.shape == GAUSSIAN,
+                    &self.pairing.sources.rows, source, self.difference,
                 )
             store(loops, row, i, exponent)
-        loops.gaussian(row, self.zeros, 0, self.count)
+        self.map(row, self.zeros, 0, self.constant, self.degree, self.count)
 
 
 def map_products(
-    VectorPairing pairing, const Py_ssize_t[::1] rows, const real[:, ::1] products,
+    VectorPairing pairing, const Py_ssize_t[::1] samples, const real[:, ::1] products,
     real[:, ::1] out, Py_ssize_t start, Py_ssize_t stop,
 ):
-    """Turn lines start to stop of the inner products among `rows` into kernel values."""
+    """Turn rows start to stop of the inner products among `samples` into kernel values."""
     cdef Py_ssize_t first = 0, i, j, width = 1024
     cdef VectorPanel panel = VectorPanel(pairing, real is float, width, 2)
-    cdef real scale = <real>pairing.scale
+    cdef real scale = <real>panel.scale
     with nogil:
-        while first < rows.shape[0]:
-            panel.enlist(&rows[first], min(width, rows.shape[0] - first))
+        while first < samples.shape[0]:
+            panel.enlist(&samples[first], min(width, samples.shape[0] - first))
             for j in range(start, stop):
                 for i in range(first, first + panel.count):
                     out[j, i] = scale * products[j, i]
-                panel.finish_row(rows[j], <char*>&out[j, first])
+                panel.finish_row(samples[j], <char*>&out[j, first])
             first += width

@@ -1,7 +1,7 @@
 """The compiled form of a kernel, and sums and products of such forms.
 
-A panel holds some *target* rows, packed for the kernel. Any *source* row then yields one
-contiguous line of kernel values against them.
+A panel holds some *target* samples, packed for the kernel. Any *source* sample then yields one
+contiguous kernel row against them.
 """
 
 from scipy.linalg.cython_blas cimport dgemm, dgemv, sgemm, sgemv
@@ -35,7 +35,7 @@ cdef void gemm(
 
 
 cdef class Pairing:
-    """A kernel between two sets of rows."""
+    """A kernel between two sets of samples."""
 
     cdef Panel panel(self, bint float32, Py_ssize_t capacity, Py_ssize_t batch):
         """Return room for `capacity` targets, to meet at most `batch` sources at a time."""
@@ -43,7 +43,7 @@ cdef class Pairing:
 
 
 cdef class Panel:
-    """Lines of output are `width` numbers apart; that is the capacity if LANES divides it."""
+    """Rows of output are `width` numbers apart; that is the capacity if LANES divides it."""
 
     cdef void pack(self, const Py_ssize_t* members, Py_ssize_t count) noexcept nogil:
         """Pack these targets. `members` must outlive its use; `clear` before the next `pack`."""
@@ -52,7 +52,7 @@ cdef class Panel:
         pass
 
     cdef void evaluate(self, const Py_ssize_t* sources, Py_ssize_t n, char* out) noexcept nogil:
-        """Write one line of kernel values for each source."""
+        """Write one kernel row for each source."""
 
     cdef const double* evaluate_in_factors(
         self, const Py_ssize_t* sources, Py_ssize_t n, char* out, double* factors
@@ -110,12 +110,12 @@ cdef class BlendPanel(Panel):
         self.second.clear()
 
     cdef void evaluate(self, const Py_ssize_t* sources, Py_ssize_t n, char* out) noexcept nogil:
-        cdef Py_ssize_t j, line = self.width * self.loops.itemsize
+        cdef Py_ssize_t j, row_bytes = self.width * self.loops.itemsize
         cdef char* others = self.others if self.others else out
         self.first.evaluate(sources, n, out)
         self.second.evaluate(sources, n, others)
         for j in range(n):
             self.loops.blend(
-                out + j * line, others + j * line, self.pairing.own, self.pairing.both,
+                out + j * row_bytes, others + j * row_bytes, self.pairing.own, self.pairing.both,
                 self.pairing.other, self.count,
             )

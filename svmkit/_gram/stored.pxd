@@ -2,7 +2,7 @@ from svmkit._native.table cimport Loops
 
 ctypedef struct Quarter:
     const char* start
-    Py_ssize_t line_stride, entry_stride
+    Py_ssize_t row_stride, column_stride
 
 
 cdef class Stored:
@@ -12,6 +12,6 @@ cdef class Stored:
     cdef bint is_double
 
     cdef void gather(
-        self, Py_ssize_t line, const Py_ssize_t* entries, Py_ssize_t count, const Loops* loops,
+        self, Py_ssize_t row, const Py_ssize_t* columns, Py_ssize_t count, const Loops* loops,
         char* out,
     ) noexcept nogil

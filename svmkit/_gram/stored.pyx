@@ -31,9 +31,9 @@ cdef class Stored:
         self.arrays = [first] if cross is None else [first, cross, cross.T, second]
         self.split = PY_SSIZE_T_MAX if cross is None else len(first)
         self.is_double = first.itemsize == 8
-        for place, array in enumerate(self.arrays):
-            quarter = &self.quarters[place // 2][place % 2]
-            quarter.line_stride, quarter.entry_stride = array.strides
+        for index, array in enumerate(self.arrays):
+            quarter = &self.quarters[index // 2][index % 2]
+            quarter.row_stride, quarter.column_stride = array.strides
             if not array.size:
                 continue
             if self.is_double:
@@ -44,88 +44,88 @@ cdef class Stored:
                 quarter.start = <const char*>&floats[0, 0]
 
     cdef void gather(
-        self, Py_ssize_t line, const Py_ssize_t* entries, Py_ssize_t count, const Loops* loops,
+        self, Py_ssize_t row, const Py_ssize_t* columns, Py_ssize_t count, const Loops* loops,
         char* out,
     ) noexcept nogil:
-        cdef const Quarter* pair = &self.quarters[line >= self.split][0]
-        line -= self.split if line >= self.split else 0
+        cdef const Quarter* pair = &self.quarters[row >= self.split][0]
+        row -= self.split if row >= self.split else 0
         if self.is_double and loops.itemsize == 8:
-            pick[double, double](pair, self.split, line, entries, count, <double*>out, 0)
+            pick[double, double](pair, self.split, row, columns, count, <double*>out, 0)
         elif self.is_double:
-            pick[float, double](pair, self.split, line, entries, count, <float*>out, 0)
+            pick[float, double](pair, self.split, row, columns, count, <float*>out, 0)
         elif loops.itemsize == 8:
-            pick[double, float](pair, self.split, line, entries, count, <double*>out, 0)
+            pick[double, float](pair, self.split, row, columns, count, <double*>out, 0)
         else:
-            pick[float, float](pair, self.split, line, entries, count, <float*>out, 0)
+            pick[float, float](pair, self.split, row, columns, count, <float*>out, 0)
 
     def fill(
-        self, const Py_ssize_t[::1] entries, const Py_ssize_t[::1] lines, real[:, :] out,
-        const Py_ssize_t[::1] out_lines,
+        self, const Py_ssize_t[::1] columns, const Py_ssize_t[::1] rows, real[:, :] out,
+        const Py_ssize_t[::1] out_rows,
     ):
-        """out[out_lines] = matrix[lines][:, entries]. The lines of `out` are contiguous."""
+        """out[out_rows] = matrix[rows][:, columns]. The rows of `out` are contiguous."""
         cdef Py_ssize_t j
         with nogil:
-            for j in range(lines.shape[0]):
+            for j in range(rows.shape[0]):
                 self.gather(
-                    lines[j], &entries[0], entries.shape[0], loops_for(real is float),
-                    <char*>&out[out_lines[j], 0],
+                    rows[j], &columns[0], columns.shape[0], loops_for(real is float),
+                    <char*>&out[out_rows[j], 0],
                 )
 
     def accumulate(
-        self, const Py_ssize_t[::1] entries, const Py_ssize_t[::1] lines,
+        self, const Py_ssize_t[::1] columns, const Py_ssize_t[::1] rows,
         const Py_ssize_t[::1] bounds, const double[:, :] coef, double[:, :, :] out,
     ):
-        """out[s, k] += coef[k, j] * matrix[lines[j], entries], for each j in segment s."""
+        """out[s, k] += coef[k, j] * matrix[rows[j], columns], for each j in segment s."""
         cdef const Loops* loops = loops_for(not self.is_double)
-        cdef Py_ssize_t j, k, s, count = entries.shape[0]
-        cdef char* line = allocate(count * loops.itemsize)
+        cdef Py_ssize_t j, k, s, count = columns.shape[0]
+        cdef char* values = allocate(count * loops.itemsize)
         with nogil:
             for s in range(bounds.shape[0] - 1):
                 for j in range(bounds[s], bounds[s + 1]):
-                    self.gather(lines[j], &entries[0], count, loops, line)
+                    self.gather(rows[j], &columns[0], count, loops, values)
                     for k in range(coef.shape[0]):
                         if coef[k, j]:
-                            loops.add_scaled(&out[s, k, 0], line, coef[k, j], count)
-        release(line)
+                            loops.add_scaled(&out[s, k, 0], values, coef[k, j], count)
+        release(values)
 
     def accumulate_across(
-        self, const Py_ssize_t[::1] lines, const Py_ssize_t[::1] entries,
+        self, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] columns,
         const Py_ssize_t[::1] bounds, const double[:, ::1] coef, double[:, :, :] out,
     ):
-        """out[s, k, i] += coef[k, j] * matrix[lines[i], entries[j]], for each j in segment s."""
+        """out[s, k, i] += coef[k, j] * matrix[rows[i], columns[j]], for each j in segment s."""
         cdef Py_ssize_t i, k, s
         cdef int count, step = 1
-        cdef double* line = <double*>allocate(entries.shape[0] * sizeof(double))
+        cdef double* values = <double*>allocate(columns.shape[0] * sizeof(double))
         with nogil:
-            for i in range(lines.shape[0]):
-                self.gather(lines[i], &entries[0], entries.shape[0], loops_for(False), <char*>line)
+            for i in range(rows.shape[0]):
+                self.gather(rows[i], &columns[0], columns.shape[0], loops_for(False), <char*>values)
                 for s in range(bounds.shape[0] - 1):
                     count = bounds[s + 1] - bounds[s]
                     for k in range(coef.shape[0] if count else 0):
                         out[s, k, i] += ddot(
-                            &count, line + bounds[s], &step, <double*>&coef[k, bounds[s]], &step
+                            &count, values + bounds[s], &step, <double*>&coef[k, bounds[s]], &step
                         )
-        release(line)
+        release(values)
 
     def accumulate_whole(
-        self, const Py_ssize_t[::1] lines, const double[::1] coef, double[::1] out
+        self, const Py_ssize_t[::1] rows, const double[::1] coef, double[::1] out
     ):
-        """out += coef @ matrix[lines], for a single array with contiguous lines."""
+        """out += coef @ matrix[rows], for a single array with contiguous rows."""
         cdef const Loops* loops = loops_for(not self.is_double)
         cdef const Quarter* whole = &self.quarters[0][0]
         cdef Py_ssize_t j
         with nogil:
-            for j in range(lines.shape[0]):
+            for j in range(rows.shape[0]):
                 loops.add_scaled(
-                    &out[0], whole.start + lines[j] * whole.line_stride, coef[j], out.shape[0]
+                    &out[0], whole.start + rows[j] * whole.row_stride, coef[j], out.shape[0]
                 )
 
 
 def survey_symmetry(
-    const real[:, :] matrix, const Py_ssize_t[::1] rows, const double[::1] roots, double tolerance,
-    Py_ssize_t start, Py_ssize_t stop,
+    const real[:, :] matrix, const Py_ssize_t[::1] samples, const double[::1] roots,
+    double tolerance, Py_ssize_t start, Py_ssize_t stop,
 ):
-    """Compare K = matrix[rows][:, rows] with its transpose, in K[start:stop, start:].
+    """Compare K = matrix[samples][:, samples] with its transpose, in K[start:stop, start:].
 
     Return the largest size met, and whether all agree to tolerance * roots[i] * roots[j].
     """
@@ -133,12 +133,12 @@ def survey_symmetry(
     cdef double above, below, largest = 0
     cdef bint differs = False
     with nogil:
-        while first < rows.shape[0]:
-            last = min(first + 32, rows.shape[0])  # so that the transposed reads stay in cache
+        while first < samples.shape[0]:
+            last = min(first + 32, samples.shape[0])  # so that the transposed reads stay in cache
             for i in range(start, stop):
                 for j in range(first, last):
-                    above = matrix[rows[i], rows[j]]
-                    below = matrix[rows[j], rows[i]]
+                    above = matrix[samples[i], samples[j]]
+                    below = matrix[samples[j], samples[i]]
                     largest = max(largest, max(fabs(above), fabs(below)))
                     differs |= fabs(above - below) > tolerance * roots[i] * roots[j]
             first = last
@@ -146,18 +146,18 @@ def survey_symmetry(
 
 
 cdef void pick(
-    const Quarter* pair, Py_ssize_t split, Py_ssize_t line, const Py_ssize_t* entries,
+    const Quarter* pair, Py_ssize_t split, Py_ssize_t row, const Py_ssize_t* columns,
     Py_ssize_t count, real* out, kept _kind,
 ) noexcept nogil:
-    cdef const char* left = pair[0].start + line * pair[0].line_stride
-    cdef const char* right = pair[1].start + line * pair[1].line_stride
-    cdef Py_ssize_t i, left_stride = pair[0].entry_stride, right_stride = pair[1].entry_stride
+    cdef const char* left = pair[0].start + row * pair[0].row_stride
+    cdef const char* right = pair[1].start + row * pair[1].row_stride
+    cdef Py_ssize_t i, left_stride = pair[0].column_stride, right_stride = pair[1].column_stride
     if split == PY_SSIZE_T_MAX and left_stride == sizeof(kept):
         for i in range(count):
-            out[i] = <real>(<const kept*>left)[entries[i]]
+            out[i] = <real>(<const kept*>left)[columns[i]]
         return
     for i in range(count):
-        if entries[i] < split:
-            out[i] = <real>(<const kept*>(left + entries[i] * left_stride))[0]
+        if columns[i] < split:
+            out[i] = <real>(<const kept*>(left + columns[i] * left_stride))[0]
         else:
-            out[i] = <real>(<const kept*>(right + (entries[i] - split) * right_stride))[0]
+            out[i] = <real>(<const kept*>(right + (columns[i] - split) * right_stride))[0]

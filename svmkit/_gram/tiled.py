@@ -2,65 +2,61 @@
 
 from __future__ import annotations
 
-import math
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
 
-from svmkit._gram.base import Gram
+from svmkit._gram.base import LARGEST_VALUE, Gram
 from svmkit._gram.kernel_rows import ComputedRows, KernelRows
 from svmkit._gram.panel import Pairing
 from svmkit._gram.tiles import Tiler
+from svmkit._plan.tiles import computes_rows_on_demand, cycles_per_value, plan_tiles
 from svmkit._threads import Workers
-from svmkit._typing import Floats, Indices, Reals
-
-_LAZY_COST = 5.5
-_LAZY_FEATURES = 512
-_LAZY_PANEL = 40_000  # entries that stay in L2, so that lines are cheap whatever the features
-# In cycles: the least work worth waking a thread for, and the most between two looks at Ctrl-C.
-_LEAST_SHARE = 4e5
-_LONGEST_CALL = 1e8
-
-
-def _even_part(total: int, most: int) -> int:
-    """Return the size, in whole vectors if there are several, of equal parts of at most `most`."""
-    if total <= most or most % 16:
-        return min(total, most)
-    return 16 * math.ceil(total / math.ceil(total / most) / 16)
+from svmkit._typing import Collection, Floats, Indices, Reals
 
 
 class TiledGram(Gram):
-    """The matrix of `pairing`, whose panels hold `n_features` numbers for each target."""
+    """The matrix of `pairing`. Messages call its kernel by `name`."""
 
-    def __init__(self, pairing: Pairing, cost: float, n_features: int, workers: Workers) -> None:
+    def __init__(self, pairing: Pairing, name: str, workers: Workers) -> None:
         super().__init__(workers)
         self.pairing = pairing
-        self.cost = cost
-        self.n_features = n_features
-        self.is_lazy = cost < _LAZY_COST and n_features <= _LAZY_FEATURES
+        self.name = name
 
     @abstractmethod
     def tile_shape(self, float32: bool) -> tuple[int, int]:
-        """Targets by sources, such that a tile and what it is made from stay in cache."""
+        """Return the most targets and sources in a tile."""
 
     @abstractmethod
-    def magnitude(self, rows: Indices | slice) -> Floats:
+    def magnitude(self, samples: Indices | slice) -> Floats:
         """Return the size of the terms in the kernel values of these targets."""
 
     @abstractmethod
     def transposed(self) -> TiledGram: ...
 
-    def kernel_rows(self, rows: Indices, float32: bool) -> KernelRows:
-        if not self.is_lazy and len(rows) * self.n_features > _LAZY_PANEL:
-            return super().kernel_rows(rows, float32)
-        return ComputedRows(self.pairing, rows, self.diagonal(rows), float32, self.workers.recycled)
+    def check_range(self, samples: Indices) -> None:
+        """Raise if the kernel values of these targets are too large to compute with."""
+        if not self.magnitude(samples).max() < LARGEST_VALUE:
+            raise self._overflow()
 
-    def fill(self, targets: Indices, sources: Indices, out: Reals, lines: Indices) -> None:
+    def _overflow(self) -> ValueError:
+        return ValueError(
+            f"The {self.name} kernel overflows float64 on this data. Scale the features"
+            + (", or lower degree or gamma." if self.name == "poly" else ".")
+        )
+
+    def kernel_rows(self, samples: Indices, float32: bool) -> KernelRows:
+        if not computes_rows_on_demand(self.costs, len(samples)):
+            return super().kernel_rows(samples, float32)
+        diagonal = self.diagonal(samples)
+        return ComputedRows(self.pairing, samples, diagonal, float32, self.workers.recycled)
+
+    def fill(self, targets: Indices, sources: Indices, out: Reals, out_rows: Indices) -> None:
         def work(tiler: Tiler, part: slice, batch: slice) -> None:
-            tiler.fill(targets[part], sources[batch], out[:, part], lines[batch])
+            tiler.fill(targets[part], sources[batch], out[:, part], out_rows[batch])
 
-        self._in_tiles(work, len(targets), len(sources), self.cost, out.dtype == np.float32)
+        self._in_tiles(work, len(targets), len(sources), 0, out.dtype == np.float32)
 
     def products(
         self, targets: Indices, sources: Indices, bounds: Indices, coef: Floats, float32: bool
@@ -73,7 +69,9 @@ class TiledGram(Gram):
                 edges = np.clip(bounds, batch.start, batch.stop)
             tiler.accumulate(targets[part], sources, edges, coef, out[:, :, part])
 
-        self._in_tiles(work, len(targets), len(sources), self.cost + len(coef) / 15, float32)
+        # An output costs what one more dense feature does.
+        for_sums = cycles_per_value(len(coef), False, True) - cycles_per_value(0, False, True)
+        self._in_tiles(work, len(targets), len(sources), for_sums, float32)
         return out
 
     def _in_tiles(
@@ -81,31 +79,38 @@ class TiledGram(Gram):
         work: Callable[[Tiler, slice, slice], None],
         n_targets: int,
         n_sources: int,
-        cost: float,
+        extra_cycles: float,
         float32: bool,
     ) -> None:
         """Share the targets among the threads. Each adds up all sources for its own, in order."""
         if not n_targets or not n_sources:
             return
-        width, depth = self.tile_shape(float32)
-        width = _even_part(n_targets, width)
-        depth = _even_part(n_sources, depth)
-        cost *= 1 if float32 else 2.5
-        span = depth * max(1, int(_LONGEST_CALL / (cost * width * depth)))
-        strip = cost * width * min(span, n_sources)
-        # Eight shares balance the load; more would only add calls.
-        strips = min(max(_LEAST_SHARE / strip, n_targets / width / 8), _LONGEST_CALL / 16 / strip)
-        step = width * max(1, int(strips))
+        cycles = self.costs.cycles + extra_cycles
+        tiling = plan_tiles(self.tile_shape(float32), n_targets, n_sources, cycles, float32)
         idle: list[Tiler] = []
 
         def share(first: int) -> None:
             try:
                 tiler = idle.pop()
             except IndexError:
-                tiler = Tiler(self.pairing, float32, width, depth)
-            for begin in range(0, n_sources, span):
+                tiler = Tiler(self.pairing, float32, tiling.width, tiling.depth)
+            for begin in range(0, n_sources, tiling.span):
                 self.workers.check()
-                work(tiler, slice(first, first + step), slice(begin, begin + span))
+                work(tiler, slice(first, first + tiling.share), slice(begin, begin + tiling.span))
             idle.append(tiler)
 
-        self.workers.map(share, range(0, n_targets, step))
+        self.workers.map(share, range(0, n_targets, tiling.share))
+
+
+class TiledSources(ABC):
+    """Samples in the layout that a compiled kernel reads."""
+
+    @abstractmethod
+    def against(self, X: Collection | None, workers: Workers) -> TiledGram:
+        """Return the kernel matrix with X as targets, or for None these samples themselves."""
+
+    def training_gram(self, samples: Indices, workers: Workers) -> TiledGram:
+        """Return the square matrix, after a check that its values for `samples` are in range."""
+        gram = self.against(None, workers)
+        gram.check_range(samples)
+        return gram

@@ -29,11 +29,11 @@ cdef class Tiler:
 
     def fill(
         self, const Py_ssize_t[::1] targets, const Py_ssize_t[::1] sources, real[:, :] out,
-        const Py_ssize_t[::1] lines,
+        const Py_ssize_t[::1] out_rows,
     ):
-        """out[lines[j], i] = K[targets[i], sources[j]]. The lines of `out` are contiguous."""
+        """out[out_rows[j], i] = K[targets[i], sources[j]]. The rows of `out` are contiguous."""
         cdef Py_ssize_t first = 0, begin, count, n, j
-        cdef Py_ssize_t line = self.panel.width * sizeof(real)
+        cdef Py_ssize_t row_bytes = self.panel.width * sizeof(real)
         with nogil:
             while first < targets.shape[0]:
                 count = min(self.width, targets.shape[0] - first)
@@ -44,7 +44,7 @@ cdef class Tiler:
                     self.panel.evaluate(&sources[begin], n, self.tile)
                     for j in range(n):
                         memcpy(
-                            &out[lines[begin + j], first], self.tile + j * line,
+                            &out[out_rows[begin + j], first], self.tile + j * row_bytes,
                             count * sizeof(real),
                         )
                     begin += n
@@ -57,7 +57,7 @@ cdef class Tiler:
     ):
         """out[s, k, i] += coef[k, j] * K[targets[i], sources[j]], for each j in segment s.
 
-        Segment s spans bounds[s] to bounds[s + 1]. The lines of `out` are contiguous.
+        Segment s spans bounds[s] to bounds[s + 1]. The rows of `out` are contiguous.
         """
         cdef const Loops* loops = self.panel.loops
         cdef Py_ssize_t first = 0, begin, count, n, j, k, s, size = loops.itemsize

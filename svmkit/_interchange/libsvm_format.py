@@ -1,10 +1,11 @@
 """The vocabulary of LIBSVM's model files, as `svm_save_model` in its svm.cpp writes them."""
 
-from svmkit._estimators.classifiers import SVC, NuSVC
-from svmkit._estimators.kernel_base import KernelEstimator
-from svmkit._estimators.single_machine import SVR, NuSVR, OneClassSVM
+from svmkit._estimators.one_class import OneClassSVM
+from svmkit._estimators.svc import SVC, NuSVC
+from svmkit._estimators.svm_base import SupportVectorEstimator
+from svmkit._estimators.svr import SVR, NuSVR
 
-ESTIMATORS: dict[str, type[KernelEstimator]] = {
+ESTIMATORS: dict[str, type[SupportVectorEstimator]] = {
     "c_svc": SVC,
     "nu_svc": NuSVC,
     "one_class": OneClassSVM,
@@ -19,7 +20,8 @@ KERNELS = {
     "sigmoid": ("sigmoid", ("gamma", "coef0")),
     "precomputed": ("precomputed", ()),
 }
-#: What `svm-train -b 1` adds to a single machine: its key, its size, and our attribute for it.
+#: What `svm-train -b 1` adds to a model without classes: its key, its size, and our attribute for
+#: it.
 NOISE_MODELS = {
     "one_class": ("prob_density_marks", 10, "prob_density_marks_"),
     "epsilon_svr": ("probA", 1, "laplace_scale_"),

@@ -16,12 +16,15 @@ from sklearn.base import is_regressor
 
 from svmkit import _validation as rules
 from svmkit._data.layout import densified_if_cheap
-from svmkit._gram.vector import VectorKernel
+from svmkit._estimators.access import with_model
+from svmkit._estimators.svm_base import SupportVectorEstimator
 from svmkit._interchange.libsvm_format import ESTIMATORS, KERNELS, NOISE_MODELS
+from svmkit._interchange.libsvm_model import LibsvmModel
 from svmkit._interchange.libsvm_text import INTEGER_LIMIT, ModelText, SupportVectors
-from svmkit._interchange.machines import Machines, fit_to_machines
-from svmkit._model.schemes import pair_index
+from svmkit._model import packed
+from svmkit._public import public
 from svmkit._typing import Floats, Indices, Mask, Matrix
+from svmkit.kernels._naming import as_kernel
 
 _RULES = {
     "n_features": rules.integer(1) | rules.NONE,
@@ -34,13 +37,14 @@ _CONSTANT_MARGIN = 1e30
 _LARGEST_LOGIT = 16.118095550958316
 
 
+@public()
 def load_libsvm_model(
     path: str | os.PathLike[str] | IO[str] | IO[bytes],
     *,
     n_features: int | None = None,
     zero_based: bool | Literal["auto"] = "auto",
     probability: bool = True,
-) -> Any:
+) -> SupportVectorEstimator:
     """Read a model that LIBSVM's ``svm-train`` or ``save_libsvm_model`` wrote.
 
     Parameters
@@ -91,30 +95,30 @@ def load_libsvm_model(
         noise = {} if has_classes else _noise_model(text, svm_type)
         found = text.vectors(total, k - 1)
 
-    model = ESTIMATORS[svm_type](**parameters)
-    kernel: Any = model.kernel
-    if kernel == "precomputed":
+    estimator = ESTIMATORS[svm_type](**parameters)
+    kernel = as_kernel(**parameters)
+    if parameters["kernel"] == "precomputed":
         vectors = None
         support = _training_rows(found)
         shape = (_width(found, support, n_features),) * 2
     else:
         vectors = _matrix(found, n_features, zero_based)
         support = np.arange(total)
-        kernel = VectorKernel(kernel, parameters.get("gamma", 1.0), model.degree, model.coef0)
         shape = vectors.shape
     sigmoids = sigmoids if probability else sigmoids[:, :0]
-    machines = Machines(kernel, vectors, support, n_support, found.coef, intercept, sigmoids)
-    machines = _with_finite_numbers(machines, found, is_regressor(model))
+    libsvm = LibsvmModel(kernel, vectors, support, n_support, found.coef, intercept, sigmoids)
+    libsvm = _with_finite_numbers(libsvm, found, is_regressor(estimator))
+    if shape[1]:
+        estimator.n_features_in_ = shape[1]
     if labels is None:
-        fit_to_machines(model, machines, shape)
-        model.__dict__.update(noise)
-    else:
-        ascending = labels.argsort()
-        fit_to_machines(model, machines.with_classes(ascending), shape, labels[ascending])
-        model._label_order = ascending.argsort()
-    if not shape[1]:
-        del model.n_features_in_
-    return model
+        estimator.__dict__.update(noise)
+        return with_model(estimator, libsvm.as_model(shape))
+    ascending = labels.argsort()
+    model = libsvm.with_classes(ascending).as_model(shape, labels[ascending])
+    assert model.classes is not None
+    scheme = replace(model.classes.scheme, tie_order=ascending.argsort())
+    estimator.set_params(probability=model.classes.has_probabilities)
+    return with_model(estimator, model._replace(classes=replace(model.classes, scheme=scheme)))
 
 
 @contextmanager
@@ -170,11 +174,11 @@ def _classes(text: ModelText, k: int, total: int) -> tuple[Indices, Indices]:
     return labels, n_support
 
 
-def _sigmoids(text: ModelText, n_machines: int) -> Floats:
+def _sigmoids(text: ModelText, n_pairs: int) -> Floats:
     keys = "probA", "probB"
     if not any(key in text.header for key in keys):
         return np.empty((2, 0))
-    return np.array([text.numbers(key, n_machines, finite=False) for key in keys])
+    return np.array([text.numbers(key, n_pairs, finite=False) for key in keys])
 
 
 def _noise_model(text: ModelText, svm_type: str) -> dict[str, Floats]:
@@ -185,14 +189,16 @@ def _noise_model(text: ModelText, svm_type: str) -> dict[str, Floats]:
     return {attribute: text.numbers(key, size, finite=False)} if key in text.header else {}
 
 
-def _with_finite_numbers(machines: Machines, found: SupportVectors, regresses: bool) -> Machines:
+def _with_finite_numbers(
+    libsvm: LibsvmModel, found: SupportVectors, regresses: bool
+) -> LibsvmModel:
     """Make each binary model with an infinite or NaN number the constant that it is in LIBSVM.
 
     LIBSVM writes those for nu = 1, a class weight of zero, identical classes or missing values.
     """
-    owners = _binary_models(machines)
-    coef = machines.coef
-    margins = machines.intercept.copy()
+    owners = _binary_models(libsvm)
+    coef = libsvm.coef
+    margins = libsvm.intercept.copy()
     margins[owners[~np.isfinite(coef)]] = np.nan
     is_constant = ~np.isfinite(margins)
     if is_constant.any():
@@ -212,22 +218,19 @@ def _with_finite_numbers(machines: Machines, found: SupportVectors, regresses: b
         _refuse_missing_values(
             found, is_missing & np.repeat(coef.any(axis=0), np.diff(found.indptr))
         )
-    sigmoids = _finite_sigmoids(machines.sigmoids, margins)
+    sigmoids = _finite_sigmoids(libsvm.sigmoids, margins)
     if not regresses:
         # LIBSVM asks whether a margin is above zero, which NaN is not.
         margins[is_constant] = np.where(margins[is_constant] > 0, 1, -1) * _CONSTANT_MARGIN
-    return replace(machines, coef=coef, intercept=margins, sigmoids=sigmoids)
+    return replace(libsvm, coef=coef, intercept=margins, sigmoids=sigmoids)
 
 
-def _binary_models(machines: Machines) -> Indices:
+def _binary_models(libsvm: LibsvmModel) -> Indices:
     """Return the binary model that each packed coefficient belongs to."""
-    k = len(machines.n_support)
+    k = len(libsvm.n_support)
     if k == 1:
-        return np.zeros(machines.coef.shape, np.intp)
-    own = np.repeat(np.arange(k), machines.n_support)
-    row = np.arange(k - 1)[:, None]
-    other = row + (row >= own)
-    return pair_index(np.minimum(own, other), np.maximum(own, other), k)
+        return np.zeros(libsvm.coef.shape, np.intp)
+    return packed.owners(libsvm.n_support)
 
 
 def _refuse_missing_values(found: SupportVectors, is_used: Mask) -> None:

@@ -18,6 +18,7 @@ _KEYS = {
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv"),
     *("rho", "label", "probA", "probB", "prob_density_marks", "nr_sv"),
 }
+#: The least count or index that LIBSVM's integers cannot hold.
 INTEGER_LIMIT = 2 ** (INTEGER_BITS - 1)
 # What Microsoft's C libraries print for infinity and NaN, and Python does not read.
 _WINDOWS_INFINITY = re.compile(r"1\.#INF0*")
@@ -65,7 +66,7 @@ class SupportVectors(NamedTuple):
         return Line(self.source, int(self.line_numbers[vector]), [])
 
     def line_of_entry(self, entry: int) -> Line:
-        """Return the line that holds this place in `indices` and `values`."""
+        """Return the line that holds this entry of `indices` and `values`."""
         return self.line(int(self.indptr.searchsorted(entry, side="right")) - 1)
 
 

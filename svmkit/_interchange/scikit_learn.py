@@ -3,35 +3,42 @@
 from __future__ import annotations
 
 import copy
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from sklearn import svm
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
 from svmkit import _validation as rules
 from svmkit._compat import fitted_gamma, fitted_sigmoids
-from svmkit._data.collection import as_collection, count, take
-from svmkit._estimators.classifiers import SVC, NuSVC
-from svmkit._estimators.kernel_base import KernelEstimator
-from svmkit._estimators.lifecycle import FORMAT_VERSION
+from svmkit._data.collection import as_collection, count, dense, take
+from svmkit._estimators.access import with_model
 from svmkit._estimators.linear import LinearSVC, LinearSVR
-from svmkit._estimators.single_machine import SVR, NuSVR, OneClassSVM
-from svmkit._gram.vector import VectorKernel
-from svmkit._interchange.machines import fit_to_machines, read_machines
-from svmkit._typing import Floats
+from svmkit._estimators.one_class import OneClassSVM
+from svmkit._estimators.svc import SVC, NuSVC
+from svmkit._estimators.svr import SVR, NuSVR
+from svmkit._interchange.libsvm_model import LibsvmModel, model_sign
+from svmkit._model.model import Classes, LinearWeights, Model
+from svmkit._model.schemes import Scheme
+from svmkit._public import public
+from svmkit._typing import Collection
+from svmkit.kernels._naming import as_kernel
+from svmkit.kernels._supplied import Function
 
 _TWINS = {
     getattr(svm, ours.__name__): ours
     for ours in (SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR)
 }
-_COPIED = ("feature_names_in_", "class_weight_", "n_iter_", "fit_status_")
+_COPIED = ("feature_names_in_", "n_features_in_", "n_iter_", "fit_status_")
 
 
-def from_sklearn(model: Any, X: Any = None, *, probability: bool = True) -> Any:
+@public()
+def from_sklearn(
+    model: BaseEstimator, X: Collection = None, *, probability: bool = True
+) -> BaseEstimator:
     """Return a fitted ``sklearn.svm`` estimator as svmkit's, without fitting again.
 
     Parameters
@@ -74,57 +81,72 @@ def from_sklearn(model: Any, X: Any = None, *, probability: bool = True) -> Any:
         )
     check_is_fitted(model)
     ours = _TWINS[type(model)](**copy.deepcopy(model.get_params(deep=False)))
-    if isinstance(ours, KernelEstimator):
-        _copy_machines(model, ours, X, probability)
-    else:
-        _copy_attributes(model, ours, ("coef_", "intercept_", "classes_", "n_features_in_"))
-        if isinstance(ours, LinearSVC):
-            ours._present = np.ones(len(ours.classes_), bool)
-            ours.class_weight_ = _class_factors(ours.class_weight, ours.classes_)
-        ours._format_version = FORMAT_VERSION
-    _copy_attributes(model, ours, _COPIED)
-    if isinstance(ours, SVC):  # scikit-learn's NuSVC ignores its class weights
-        ours._decision_weights = ours.class_weight_.copy()
+    is_linear = isinstance(ours, LinearSVC | LinearSVR)
+    value = _linear_model(model) if is_linear else _kernel_model(model, X, probability)
+    if value.classes and not is_linear:
+        ours.set_params(probability=value.classes.has_probabilities)
+    copied = {}
+    for name in _COPIED:
+        is_ours = name != "n_features_in_" or not callable(getattr(model, "kernel", None))
+        if hasattr(model, name) and is_ours:
+            copied[name] = copy.deepcopy(getattr(model, name))
+    with_model(ours, value).__dict__.update(copied)
     return ours
 
 
-def _copy_attributes(model: Any, ours: Any, names: tuple[str, ...]) -> None:
-    for name in names:
-        if hasattr(model, name):
-            setattr(ours, name, copy.deepcopy(getattr(model, name)))
+def _linear_model(model: BaseEstimator) -> Model:
+    coef = model.coef_.copy() if is_classifier(model) else np.atleast_2d(dense(model.coef_)).copy()
+    weights = LinearWeights(coef, np.zeros(coef.shape[0]) + model.intercept_)
+    if not is_classifier(model):
+        return Model(weights)
+    labels = model.classes_.copy()
+    # scikit-learn's LinearSVC keeps no factors, and those of "balanced" depend on its data.
+    factors = np.full(len(labels), np.nan)
+    if not isinstance(model.class_weight, str):
+        factors = compute_class_weight(model.class_weight, classes=labels, y=labels)
+    return Model(weights, Classes(labels, Scheme("ovr", np.ones(len(labels), bool)), factors))
 
 
-def _class_factors(class_weight: Any, classes: np.ndarray) -> Floats:
-    """scikit-learn's LinearSVC keeps no factors, and those of "balanced" depend on its data."""
-    if isinstance(class_weight, str):
-        return np.full(len(classes), np.nan)
-    return compute_class_weight(class_weight, classes=classes, y=classes)
-
-
-def _copy_machines(model: Any, ours: KernelEstimator, X: Any, probability: bool) -> None:
+def _kernel_model(model: BaseEstimator, X: Collection, probability: bool) -> Model:
     classes = None
-    sigmoids: Any = [], []
+    sigmoids = np.empty((2, 0))
     if is_classifier(model):
         classes = model.classes_
         if len(model.n_support_) != len(classes):
             raise ValueError(
-                f"This {type(model).__name__} has {len(classes)} classes but machines for "
+                f"This {type(model).__name__} has {len(classes)} classes but binary models for "
                 f"{len(model.n_support_)}, because a class had no sample weight. scikit-learn does "
                 f"not record which, so fit it again without that class's rows."
             )
         if probability and hasattr(model, "predict_proba"):
-            sigmoids = fitted_sigmoids(model)
-    kernel = ours.kernel
+            sigmoids = np.array(fitted_sigmoids(model), float)
+    gamma = fitted_gamma(model)
+    kernel = as_kernel(model.kernel, gamma, int(model.degree), float(model.coef0))
     vectors = None
-    if callable(kernel):
+    if callable(model.kernel):
         if X is None or count(X := as_collection(X)) != model.shape_fit_[0]:
             raise ValueError(
                 f"A model with a callable kernel needs the {model.shape_fit_[0]} samples that it "
                 f"was fitted on, in their order: from_sklearn(model, X)."
             )
         vectors = copy.deepcopy(take(X, model.support_.astype(np.intp)))
-    elif kernel != "precomputed":
-        kernel = VectorKernel(kernel, fitted_gamma(model), int(model.degree), float(model.coef0))
+        kernel = Function(copy.deepcopy(model.kernel))  # even one of ours, which is not resolved
+    elif model.kernel != "precomputed":
         vectors = rules.canonical(model.support_vectors_.copy())
-    machines = read_machines(model, kernel, vectors, sigmoids)
-    fit_to_machines(ours, machines, tuple(model.shape_fit_), classes)
+    sign = model_sign(model.n_support_)
+    coef = sign * dense(model.dual_coef_)
+    libsvm = LibsvmModel(
+        kernel, vectors, model.support_, model.n_support_, coef, sign * model.intercept_, sigmoids
+    )
+    value = libsvm.as_model(tuple(model.shape_fit_), classes)
+    if value.classes is None:
+        return value
+    factors = model.class_weight_.copy()
+    weighted = replace(
+        value.classes,
+        class_weight=factors,
+        break_ties=bool(model.break_ties),
+        # scikit-learn's NuSVC ignores its class weights.
+        decision_weights=factors.copy() if isinstance(model, svm.SVC) else None,
+    )
+    return value._replace(classes=weighted)

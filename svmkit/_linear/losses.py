@@ -1,4 +1,4 @@
-"""Losses of the outputs z, which have one line per output and one column per row.
+"""Losses of the outputs z. Like the duals, those have the shape (n_outputs, n_samples).
 
 Each loss is a maximum over *duals* beta, which at the optimum are minus its slope. A loss with
 kinks is smoothed by holding beta near an *anchor*; moving the anchor to the last duals and solving
@@ -35,6 +35,11 @@ class Values(NamedTuple):
     gap: float  # the loss's part of the duality gap, summed by sample so that nothing cancels
 
 
+class Duals(NamedTuple):
+    beta: Floats  # minus the gradient
+    curvature: Floats
+
+
 class RobustValues(NamedTuple):
     """Sums that no wild target, sample weight or feature value dominates."""
 
@@ -61,12 +66,11 @@ class Smooth(ABC):
     """A differentiable loss.
 
     Its *curvature* c has the shape of z. With one output that is the second derivative; with
-    several, a row's Hessian is diag(c) - c c' / sum(c).
+    several, a sample's Hessian is diag(c) - c c' / sum(c).
     """
 
     @abstractmethod
-    def duals(self, z: Floats) -> tuple[Floats, Floats]:
-        """Return minus the gradient, and the curvature."""
+    def duals(self, z: Floats) -> Duals: ...
 
     @abstractmethod
     def slope(self, z: Floats, direction: Floats, size: float) -> float:
@@ -74,7 +78,7 @@ class Smooth(ABC):
 
 
 class Loss(ABC):
-    cost: Floats  # of each row, above zero
+    cost: Floats  # (n_samples,), above zero
     n_outputs: int
     has_kinks: bool
     unit: float  # the size of the errors that the loss is about
@@ -100,23 +104,24 @@ class Loss(ABC):
         return _WILD * float(_lower_median(self.cost[self._subsample]))
 
     @abstractmethod
-    def smoothed(self, width: float, anchor: Floats) -> Smooth:
-        """Return the loss with each kink rounded over a range `width` of z."""
+    def smoothed(self, smoothing: float, anchor: Floats) -> Smooth:
+        """Return the loss with each kink rounded over a range `smoothing` of z."""
 
     @abstractmethod
-    def take(self, rows: Indices, factor: float = 1) -> Self:
-        """Return the loss of these rows, times `factor`."""
+    def take(self, samples: Indices, factor: float = 1) -> Self:
+        """Return the loss of these samples, times `factor`."""
 
     @abstractmethod
     def sweeper(self, features: Features, beta: Floats, w: Floats) -> coordinate.Sweeper:
-        """Return dual coordinate descent under the penalty |w|^2 / 2."""
+        """Return dual coordinate descent under |w|^2 / 2, in place on beta and w = beta @ X."""
 
 
 @dataclass
 class ScalarLoss(Loss):
     """cost * e or cost * e^2, where e is how far z is from `target`, less `epsilon`.
 
-    Only z below the target counts unless lower < 0, and only z above it unless upper > 0.
+    Only z below the target counts unless lower < 0, and only z above it unless upper > 0. The
+    arrays have the shape (n_samples,).
     """
 
     target: Floats
@@ -166,16 +171,21 @@ class ScalarLoss(Loss):
         )
         return RobustValues(*sums)
 
-    def smoothed(self, width: float, anchor: Floats) -> Smooth:
-        if not width:
+    def smoothed(self, smoothing: float, anchor: Floats) -> Smooth:
+        if not smoothing:
             return _SmoothScalar(self, self.target, 2 * self.cost)
-        softness = width / self.smoothing_cost
+        softness = smoothing / self.smoothing_cost
         stiffness = 1 / (softness + 0.5 / self.cost if self.squared else softness)
         return _SmoothScalar(self, self.target + anchor[0] * softness, stiffness)
 
-    def take(self, rows: Indices, factor: float = 1) -> Self:
-        cost, lower, upper = (factor * line[rows] for line in (self.cost, self.lower, self.upper))
-        return replace(self, target=self.target[rows], cost=cost, lower=lower, upper=upper)
+    def take(self, samples: Indices, factor: float = 1) -> Self:
+        return replace(
+            self,
+            target=self.target[samples],
+            cost=factor * self.cost[samples],
+            lower=factor * self.lower[samples],
+            upper=factor * self.upper[samples],
+        )
 
     def sweeper(self, features: Features, beta: Floats, w: Floats) -> coordinate.Sweeper:
         ridge = 0.5 / self.cost if self.squared else 0.0
@@ -185,20 +195,20 @@ class ScalarLoss(Loss):
 
 class _SmoothScalar(Smooth):
     def __init__(self, loss: ScalarLoss, target: Floats, stiffness: Floats) -> None:
-        self._shape = target, stiffness, loss.lower, loss.upper, loss.epsilon
+        self._parameters = target, stiffness, loss.lower, loss.upper, loss.epsilon
 
-    def duals(self, z: Floats) -> tuple[Floats, Floats]:
-        return pointwise.scalar_duals(z[0], *self._shape)
+    def duals(self, z: Floats) -> Duals:
+        return Duals(*pointwise.scalar_duals(z[0], *self._parameters))
 
     def slope(self, z: Floats, direction: Floats, size: float) -> float:
-        return pointwise.scalar_slope(z[0], *self._shape, direction[0], size)
+        return pointwise.scalar_slope(z[0], *self._parameters, direction[0], size)
 
 
 @dataclass
 class CrammerSinger(Loss):
-    """cost * max(0, 1 + the highest output of another class - the output of the row's own)."""
+    """cost * max(0, 1 + the highest output of another class - the output of the sample's own)."""
 
-    labels: Indices
+    labels: Indices  # (n_samples,)
     cost: Floats
     n_outputs: int
     has_kinks = True
@@ -211,7 +221,7 @@ class CrammerSinger(Loss):
     def robust_values(self, z: Floats, beta: Floats) -> RobustValues:
         constant = _lower_median(z[:, self._subsample])
         errors, gaps = self._by_sample(z, beta)
-        gains = self._by_sample(np.broadcast_to(constant[:, None], z.shape), beta)[1]
+        _, gains = self._by_sample(np.broadcast_to(constant[:, None], z.shape), beta)
         departures = np.abs(z - constant[:, None]).max(axis=0)
         gains[departures > _WILD * typical_size(departures[self._subsample])] = 0
         capped = np.minimum(self.cost, self._largest_cost)
@@ -225,22 +235,23 @@ class CrammerSinger(Loss):
     def _by_sample(self, z: Floats, beta: Floats) -> tuple[Floats, Floats]:
         return pointwise.simplex_values(z, self.labels, self.cost, beta)
 
-    def smoothed(self, width: float, anchor: Floats) -> Smooth:
-        return _SmoothSimplex(self, width, anchor)
+    def smoothed(self, smoothing: float, anchor: Floats) -> Smooth:
+        return _SmoothSimplex(self, smoothing, anchor)
 
-    def take(self, rows: Indices, factor: float = 1) -> Self:
-        return replace(self, labels=self.labels[rows], cost=factor * self.cost[rows])
+    def take(self, samples: Indices, factor: float = 1) -> Self:
+        return replace(self, labels=self.labels[samples], cost=factor * self.cost[samples])
 
     def sweeper(self, features: Features, beta: Floats, w: Floats) -> coordinate.Sweeper:
         return coordinate.Simplex(features, beta, w, self.labels, self.cost)
 
 
 class _SmoothSimplex(Smooth):
-    def __init__(self, loss: CrammerSinger, width: float, anchor: Floats) -> None:
-        self._shape = loss.labels, loss.cost, anchor, width * (loss.cost / loss.smoothing_cost)
+    def __init__(self, loss: CrammerSinger, smoothing: float, anchor: Floats) -> None:
+        widths = smoothing * (loss.cost / loss.smoothing_cost)
+        self._parameters = loss.labels, loss.cost, anchor, widths
 
-    def duals(self, z: Floats) -> tuple[Floats, Floats]:
-        return pointwise.simplex_duals(z, *self._shape)
+    def duals(self, z: Floats) -> Duals:
+        return Duals(*pointwise.simplex_duals(z, *self._parameters))
 
     def slope(self, z: Floats, direction: Floats, size: float) -> float:
-        return pointwise.simplex_slope(z, *self._shape, direction, size)
+        return pointwise.simplex_slope(z, *self._parameters, direction, size)

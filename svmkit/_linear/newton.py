@@ -12,51 +12,62 @@ from typing import NamedTuple
 
 import numpy as np
 
+from svmkit._linear.lasso import ProximalStepper
 from svmkit._linear.losses import Loss, Smooth
 from svmkit._linear.problem import Certificate, LinearProblem, Run
-from svmkit._linear.steps import Stepper, Tally
+from svmkit._linear.steps import ConjugateGradientStepper, DirectStepper, Incremental, Stepper
 from svmkit._monitor import Status
+from svmkit._plan import linear as policy
+from svmkit._plan.linear import Route
 from svmkit._typing import Floats
 
-_FIRST_STIFFNESS = 1000  # of an average row, beside the penalty's
-_LEAST_WIDTH = 1e-11  # in the loss's units
-# The smoothing is narrowed once a step promises less than this share of what smoothing costs.
-_STAGE_END = 0.1
-_SHORT_STEP = 0.7
+_STEPPERS: dict[Route, type[Stepper]] = {
+    Route.NEWTON_DIRECT: DirectStepper,
+    Route.NEWTON_CG: ConjugateGradientStepper,
+    Route.PROXIMAL_NEWTON: ProximalStepper,
+}
+# In the loss's units. Across a narrower kink, the rounding of z would decide the duals.
+_LEAST_SMOOTHING = 1e-11
+# Iterations that gain no more than rounding, after which the run has stalled.
 _IDLE_ITERATIONS = 6
 
 
 class Point(NamedTuple):
-    w: Floats
-    beta: Floats
-    width: float
+    w: Floats  # (n_outputs, width)
+    beta: Floats  # (n_outputs, n_samples)
+    smoothing: float  # the range of z over which each kink is rounded
 
 
-def first_width(problem: LinearProblem) -> float:
+class _Certified(NamedTuple):
+    point: Point
+    certificate: Certificate
+
+
+def first_smoothing(problem: LinearProblem) -> float:
     """Return a smoothing that leaves the loss not much stiffer than the penalty."""
     loss = problem.loss
-    width = float(loss.cost @ problem.design.squared_norms()) / len(loss.cost) / _FIRST_STIFFNESS
+    mean_curvature = float(loss.cost @ problem.design.squared_norms()) / len(loss.cost)
+    smoothing = mean_curvature / policy.FIRST_STIFFNESS
     if loss.has_kinks:
-        return max(width, loss.unit)
-    return width if width > 1 else 0
+        return max(smoothing, loss.unit)
+    return smoothing if smoothing > 1 else 0
 
 
-def _narrowed(loss: Loss, width: float, iterations: int) -> float:
-    """The easier the last stage was, the bolder the next."""
-    width /= 10 if iterations <= 1 else 4 if iterations <= 5 else 2
+def _narrowed(loss: Loss, smoothing: float, iterations: int) -> float:
+    smoothing /= policy.narrowing(iterations)
     if loss.has_kinks:
-        return max(width, _LEAST_WIDTH * loss.unit)
-    return width if width > 0.1 else 0
+        return max(smoothing, _LEAST_SMOOTHING * loss.unit)
+    return smoothing if smoothing > 0.1 else 0
 
 
-def minimise(problem: LinearProblem, start: Point, run: Run) -> Point:
+def minimise(problem: LinearProblem, start: Point, run: Run, route: Route) -> Point:
     """Improve `start` until the run's gap meets its goal, or the run stops."""
     design = problem.design
     loss = problem.loss
-    stepper = Stepper(design, problem.penalty, run.is_overdue)
-    pulls = Tally(design.combination)
-    w, anchor, width = start
-    smooth = loss.smoothed(width, anchor)
+    stepper = _STEPPERS[route](problem, run.is_overdue)
+    combinations = Incremental(design.combination)
+    w, anchor, smoothing = start
+    smooth = loss.smoothed(smoothing, anchor)
     z = design.times(w)
     decrease = math.inf
     size = 1.0
@@ -64,52 +75,58 @@ def minimise(problem: LinearProblem, start: Point, run: Run) -> Point:
     best_gap = math.inf
     stage_began = run.iterations
     stage_gap = math.inf
-    # Rows that cut a recent step short keep some curvature, so that they do not cut the next.
-    recalled: Floats | float = 0.0
-    best: tuple[Point, Certificate] | None = None
+    # Samples that cut a recent step short keep some curvature, so that they do not cut the next.
+    recent_curvature: Floats | float = 0.0
+    best: _Certified | None = None
     while True:
         beta, curvature = smooth.duals(z)
-        pull = pulls.of(beta) + problem.tilt
-        certificate = Certificate(problem, w, z, beta, pull)
+        correlation = problem.plus_linear_term(combinations.of(beta))
+        certificate = Certificate(problem, w, z, beta, correlation)
         run.observe(certificate)
-        # Only a whole step leaves the lasso's zeros exact.
-        is_done = run.is_done and (size == 1 or not problem.penalty.l1)
-        point = Point(w, beta, width)
+        is_done = run.is_done and (size == 1 or not stepper.needs_whole_step)
+        point = Point(w, beta, smoothing)
         if is_done or run.seems_done(certificate, decrease):
             return point
         # Zero weights predict nothing, even where their objective is lower than a rough model's.
-        if best is None or certificate.objective <= best[1].objective or not best[0].w.any():
-            best = point, certificate
+        if (
+            best is None
+            or certificate.objective <= best.certificate.objective
+            or not best.point.w.any()
+        ):
+            best = _Certified(point, certificate)
         if run.must_stop():
             return _best_or_last(best, point, run)
         if idle >= _IDLE_ITERATIONS or math.isnan(certificate.gap):
             run.stop = Status.STALLED
             return _best_or_last(best, point, run)
-        curvature = np.maximum(curvature, recalled, out=curvature)
+        curvature = np.maximum(curvature, recent_curvature, out=curvature)
         if (
-            width
-            and certificate.loss_gap > decrease / _STAGE_END
+            smoothing
+            and certificate.loss_gap > decrease / policy.STAGE_END
             and run.is_too_smooth(certificate)
         ):
-            moved = width * float(np.vdot((beta - anchor) / loss.smoothing_cost, beta - anchor))
-            if decrease <= _STAGE_END * moved or not moved:
+            moved = smoothing * float(np.vdot((beta - anchor) / loss.smoothing_cost, beta - anchor))
+            if decrease <= policy.STAGE_END * moved or not moved:
                 # Where few duals are at a bound, moving the anchor is enough, and keeps steps easy.
                 if not moved < certificate.loss_gap / 10 < stage_gap / 30:
-                    narrower = _narrowed(loss, width, run.iterations - stage_began)
-                    idle = idle + (narrower == width)
-                    width = narrower
+                    narrower = _narrowed(loss, smoothing, run.iterations - stage_began)
+                    idle = idle + (narrower == smoothing)
+                    smoothing = narrower
                 anchor = beta
                 stage_began = run.iterations
                 stage_gap = certificate.loss_gap
-                smooth = loss.smoothed(width, anchor)
-                recalled = curvature
+                smooth = loss.smoothed(smoothing, anchor)
+                recent_curvature = curvature
                 decrease = math.inf
                 continue
         if run.gap < best_gap / 2:
             best_gap = run.gap
             idle = 0
         idle += run.is_negligible(certificate, decrease)
-        step = stepper.step(w, pull, curvature, rough=0.1 if size < 1 else 0.01)
+        residual = (
+            policy.RESIDUAL_AFTER_SHORT_STEP if size < 1 else policy.RESIDUAL_AFTER_WHOLE_STEP
+        )
+        step = stepper.step(w, correlation, curvature, residual)
         if run.iterations and run.must_stop():
             return _best_or_last(best, point, run)
         if len(w) > 1:
@@ -117,7 +134,7 @@ def minimise(problem: LinearProblem, start: Point, run: Run) -> Point:
             # a large C the penalty is too weak to keep rounding out of that direction.
             step -= (w + step).mean(axis=0)
         direction = design.times(step)
-        was_long = size >= _SHORT_STEP
+        was_long = size >= policy.SHORT_STEP
         slope = _slope_along(problem, smooth, w, z, step, direction)
         size, decrease = _line_search(slope, run.is_overdue)
         if run.is_overdue():  # so there is no time for a certificate
@@ -126,18 +143,19 @@ def minimise(problem: LinearProblem, start: Point, run: Run) -> Point:
                 return _best_or_last(best, point, run)
             run.iterations = 1
             run.gap = math.inf
-            return Point(w + size * step, beta, width)
-        if size < _SHORT_STEP:
+            return Point(w + size * step, beta, smoothing)
+        if size < policy.SHORT_STEP:
             ahead = direction * min(1, 4 * size)
-            recalled = np.maximum(0.8 * recalled, _secant(smooth.duals(z + ahead)[0] - beta, ahead))
+            secant = _secant(smooth.duals(z + ahead).beta - beta, ahead)
+            recent_curvature = np.maximum(0.8 * recent_curvature, secant)
         else:
-            recalled = 0.0 if was_long else 0.2 * recalled
+            recent_curvature = 0.0 if was_long else 0.2 * recent_curvature
         w = w + size * step
         z = z + size * direction
         run.iterations += 1
 
 
-def _best_or_last(best: tuple[Point, Certificate], last: Point, run: Run) -> Point:
+def _best_or_last(best: _Certified, last: Point, run: Run) -> Point:
     """Return the last point, unless rounding or smoothing has made it clearly worse."""
     point, certificate = best
     if run.objective - certificate.objective <= run.tol * abs(certificate.objective):
@@ -147,7 +165,10 @@ def _best_or_last(best: tuple[Point, Certificate], last: Point, run: Run) -> Poi
 
 
 def _secant(change: Floats, move: Floats) -> Floats:
-    """Return the curvature that would explain this change of the duals over this move of z."""
+    """Return the curvature that would explain this change of the duals over this move of z.
+
+    All three are (n_outputs, n_samples).
+    """
     work = np.abs(np.einsum("ki,ki->i", change, move))
     work[work == 0] = np.inf
     return (change != 0) * (np.einsum("ki,ki->i", change, change) / work)
@@ -156,20 +177,23 @@ def _secant(change: Floats, move: Floats) -> Floats:
 def _slope_along(
     problem: LinearProblem, smooth: Smooth, w: Floats, z: Floats, step: Floats, direction: Floats
 ) -> Callable[[float], float]:
-    """Return the objective's derivative along the step, from the left, by the size taken."""
-    penalty = problem.penalty
-    at = w[:, : penalty.size]
-    along = step[:, : penalty.size]
-    constant = penalty.l2 * float(np.vdot(at, along)) - float(np.vdot(problem.tilt, step))
-    growth = penalty.l2 * float(np.vdot(along, along))
-    if penalty.l1:
+    """Return the objective's derivative along the step, from the left, by the size taken.
+
+    `w` and `step` are (n_outputs, width); `z` and `direction` are their outputs.
+    """
+    l1 = problem.penalty.l1
+    at = problem.penalised(w)
+    along = problem.penalised(step)
+    smooth_part = problem.penalty.slope(at, along)
+    initial = smooth_part.initial - problem.linear_value(step)
+    if l1:
         at = at[along != 0]
         along = along[along != 0]
 
     def slope(size: float) -> float:
-        total = constant + size * growth + smooth.slope(z, direction, size)
-        if penalty.l1:
-            total += penalty.l1 * float(np.sign(at + (size * (1 - 1e-9) or 1e-12) * along) @ along)
+        total = initial + smooth_part.increase(size) + smooth.slope(z, direction, size)
+        if l1:
+            total += l1 * float(np.sign(at + (size * (1 - 1e-9) or 1e-12) * along) @ along)
         return total
 
     return slope

@@ -1,4 +1,7 @@
-"""The losses, row by row. `losses.py` states them."""
+"""The losses, sample by sample. `losses.py` states them.
+
+One-dimensional arrays have the shape (n_samples,), and the others (n_outputs, n_samples).
+"""
 
 from libc.math cimport INFINITY, fabs
 
@@ -15,15 +18,15 @@ def scalar_duals(
     duals = np.empty((1, z.shape[0]))
     curvature = np.empty((1, z.shape[0]))
     cdef double[::1] beta = duals[0], second = curvature[0]
-    cdef double pull, curve
+    cdef double unclipped, curve
     cdef Py_ssize_t i
     with nogil:
         for i in range(z.shape[0]):
-            pull = stiffness[i] * shrunk(target[i] - z[i], epsilon)
-            beta[i] = min(max(pull, lower[i]), upper[i])
+            unclipped = stiffness[i] * shrunk(target[i] - z[i], epsilon)
+            beta[i] = min(max(unclipped, lower[i]), upper[i])
             curve = stiffness[i] if fabs(target[i] - z[i]) >= epsilon else 0
-            curve = curve if lower[i] < pull else 0
-            second[i] = curve if pull < upper[i] else 0
+            curve = curve if lower[i] < unclipped else 0
+            second[i] = curve if unclipped < upper[i] else 0
     return duals, curvature
 
 
@@ -33,12 +36,12 @@ def scalar_slope(
     double size,
 ):
     """Return the smooth loss's derivative along `direction`, at z + size * direction."""
-    cdef double total = 0, pull
+    cdef double total = 0, unclipped
     cdef Py_ssize_t i
     with nogil:
         for i in range(z.shape[0]):
-            pull = stiffness[i] * shrunk(target[i] - z[i] - size * direction[i], epsilon)
-            total -= direction[i] * min(max(pull, lower[i]), upper[i])
+            unclipped = stiffness[i] * shrunk(target[i] - z[i] - size * direction[i], epsilon)
+            total -= direction[i] * min(max(unclipped, lower[i]), upper[i])
     return total
 
 

@@ -10,7 +10,6 @@ is at least |w - optimum|^2 / 2, so that `tol` bounds their relative error.
 from __future__ import annotations
 
 import math
-import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -19,12 +18,10 @@ import numpy as np
 
 from svmkit._data.design import Design
 from svmkit._linear.losses import Loss
-from svmkit._linear.penalty import Penalty
+from svmkit._linear.penalties import Penalty
 from svmkit._monitor import Monitor, Status
 from svmkit._typing import Floats, Indices
 
-#: Seconds past the time limit in which a step may still end, so that a small fit gets a model.
-GRACE_SECONDS = 0.25
 # Share of the objective that rounding may add to a difference of two of its values.
 _SUM_ROUNDING = 1e-12
 # Share of the robust objective that a step must promise, to be more than rounding.
@@ -32,23 +29,42 @@ _LEAST_DECREASE = 1e-15
 # Share of the robust objective under which a gap that no step lowers is solved. It ends the fits
 # whose optimum is a constant output, or is closer to one than float64 resolves.
 _UNRESOLVED = 1e-9
+# Times its size plus the loss's unit: how far from its optimum a free weight is taken to be.
+_FREE_RANGE = 10
 
 
 @dataclass(frozen=True)
 class LinearProblem:
-    """Minimise penalty(w) + loss(w @ design') - tilt . w."""
+    """Minimise penalty(w[:, :n_penalised]) + loss(w @ design') - linear_term . w."""
 
     design: Design
     loss: Loss
     penalty: Penalty
-    tilt: Floats
+    n_penalised: int  # of each output's weights. The others are free intercepts.
+    linear_term: Floats | None = None  # (n_outputs, width)
 
-    def pull(self, beta: Floats) -> Floats:
-        """Return minus the gradient of all but the penalty, for these duals."""
-        return self.design.combination(beta) + self.tilt
+    @property
+    def has_free_intercept(self) -> bool:
+        return self.n_penalised < self.design.width
 
-    def take(self, rows: Indices, factor: float = 1) -> LinearProblem:
-        return replace(self, design=self.design.take(rows), loss=self.loss.take(rows, factor))
+    def penalised(self, w: Floats) -> Floats:
+        """Return a view of the columns of w, (n_outputs, width), that the penalty sees."""
+        return w[:, : self.n_penalised]
+
+    def linear_value(self, w: Floats) -> float:
+        return 0.0 if self.linear_term is None else float(np.vdot(self.linear_term, w))
+
+    def correlation(self, beta: Floats) -> Floats:
+        """Return minus the gradient of all but the penalty, for duals (n_outputs, n_samples)."""
+        return self.plus_linear_term(self.design.combination(beta))
+
+    def plus_linear_term(self, combination: Floats) -> Floats:
+        return combination if self.linear_term is None else combination + self.linear_term
+
+    def take(self, samples: Indices, factor: float = 1) -> LinearProblem:
+        """Return the problem on these ascending samples, with their loss times `factor`."""
+        design = self.design.take(samples)
+        return replace(self, design=design, loss=self.loss.take(samples, factor))
 
 
 class Robust(NamedTuple):
@@ -61,23 +77,27 @@ class Robust(NamedTuple):
 
 
 class Certificate:
-    """The duality gap of weights w with outputs z, and of duals beta with their `pull`."""
+    """The duality gap of weights w with outputs z, and of duals beta with their correlation.
+
+    `w` and `correlation` are (n_outputs, width); `z` and `beta` are (n_outputs, n_samples).
+    """
 
     def __init__(
-        self, problem: LinearProblem, w: Floats, z: Floats, beta: Floats, pull: Floats
+        self, problem: LinearProblem, w: Floats, z: Floats, beta: Floats, correlation: Floats
     ) -> None:
         self._problem = problem
         self._w = w
         self._z = z
         self._beta = beta
         penalty = problem.penalty
+        penalised = problem.penalised(w)
         values = problem.loss.values(z, beta)
-        self.objective = penalty.value(w) + values.loss - float(np.vdot(problem.tilt, w))
+        self.objective = penalty.value(penalised) + values.loss - problem.linear_value(w)
         self.loss_gap = values.gap  # the part of the gap that is due to the loss's smoothing
-        self._factor, self._penalty_gap = penalty.gap(w, pull)
-        self.free_gap = self._factor * penalty.free_gap(w, pull, problem.loss.unit)
-        if self._factor != 1:
-            values = problem.loss.values(z, self._factor * beta)
+        self._penalty_gap, self._dual_scale = penalty.gap(penalised, problem.penalised(correlation))
+        self.free_gap = self._dual_scale * _free_gap(problem, w, correlation)
+        if self._dual_scale != 1:
+            values = problem.loss.values(z, self._dual_scale * beta)
         self.gap = max(values.gap + self._penalty_gap + self.free_gap, 0)
 
     @cached_property
@@ -87,9 +107,11 @@ class Certificate:
         features = self._problem.design.features
         values = loss.robust_values(self._z, self._beta)
         gap = values.gap
-        if self._factor != 1:
-            gap = loss.robust_values(self._z, self._factor * self._beta).gap
-        penalty = self._problem.penalty.value(self._w[:, : features.width - bool(features.bias)])
+        if self._dual_scale != 1:
+            gap = loss.robust_values(self._z, self._dual_scale * self._beta).gap
+        without_intercept = self._problem.penalised(self._w).copy()
+        without_intercept[:, features.width - bool(features.bias) :] = 0
+        penalty = self._problem.penalty.value(without_intercept)
         return Robust(
             objective=penalty + values.loss,
             gain=penalty + values.gain,
@@ -121,7 +143,6 @@ class Run:
         self.stop: Status | None = None
         self._bound = -math.inf
         self._is_unresolved = False
-        self._noticed_time_limit = math.inf
 
     @property
     def is_done(self) -> bool:
@@ -174,25 +195,27 @@ class Run:
 
     def must_stop(self) -> bool:
         """Report progress, and return whether a limit has been reached."""
-        if self._is_out_of_time() and self.iterations:
+        if self._is_late() and self.iterations:
             self.stop = Status.TIME_LIMIT
         elif self.iterations >= self.max_iter:
             self.stop = Status.STEP_LIMIT
         return self.stop is not None
 
     def is_overdue(self) -> bool:
-        """Return whether even the step in progress must end."""
-        if not self._is_out_of_time():
-            return False
-        return bool(self.iterations) or (
-            time.perf_counter() > self._noticed_time_limit + GRACE_SECONDS
-        )
+        """Return whether even the step in progress must end. Only the first gets any grace."""
+        return self._is_late() and (self.iterations > 0 or self.monitor.is_overdue())
 
-    def _is_out_of_time(self) -> bool:
-        if not self.monitor.report(self.relative_gap, self.tol, self.iterations):
-            return False
-        self._noticed_time_limit = min(self._noticed_time_limit, time.perf_counter())
-        return True
+    def _is_late(self) -> bool:
+        return self.monitor.report(self.relative_gap, self.tol, self.iterations)
+
+
+def _free_gap(problem: LinearProblem, w: Floats, correlation: Floats) -> float:
+    """Return the free weights' part of the duality gap."""
+    if not problem.has_free_intercept:
+        return 0.0
+    free = slice(problem.n_penalised, None)
+    sizes = np.abs(w[:, free]) + problem.loss.unit
+    return _FREE_RANGE * float(np.vdot(np.abs(correlation[:, free]), sizes))
 
 
 def _share(part: float, whole: float) -> float:

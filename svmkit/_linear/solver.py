@@ -1,4 +1,4 @@
-"""Chooses how to solve a linear problem from its shape."""
+"""Solves a linear problem by the routes of its plan, in order, until one has converged."""
 
 from __future__ import annotations
 
@@ -14,181 +14,205 @@ from svmkit._linear import newton
 from svmkit._linear.losses import ScalarLoss
 from svmkit._linear.newton import Point
 from svmkit._linear.problem import Certificate, LinearProblem, Run
-from svmkit._linear.steps import LARGEST_DIRECT
 from svmkit._monitor import Monitor, Status
+from svmkit._plan import linear as policy
+from svmkit._plan.linear import LinearPlan, Route, Trait
 from svmkit._qp.active_set import ActiveSet
 from svmkit._qp.variables import Variables
 from svmkit._sampling import scattered
+from svmkit._threads import abandoned_when
 from svmkit._typing import Floats
 
-# A small problem is solved to rounding: it costs next to nothing, and weights equal repetition.
-_POLISH_UP_TO_ENTRIES = 20_000
-_POLISHED = 1e-14
-_ROUGH = 1e-6
-_DUAL_UP_TO_ROWS = 300
-_LEAST_EPOCHS = 30
-_MOST_EPOCHS = 200
-_OPERATIONS_PER_CALL = 2e7
-_CACHED_OPERATIONS = 2e6
-_SUBSAMPLE_STRIDE = 8
-_SUBSAMPLE_ROWS_PER_WEIGHT = 100
-_SUBSAMPLE_FROM = 10_000
+# The violation, in the loss's units, to which the dual QP is solved: just above rounding.
+_DUAL_QP_VIOLATION = 1e-13
+# The relative gap above which the dual QP's inner products have lost too many digits.
+_DUAL_QP_FAILED = 1e-6
 
 
 @dataclass
 class LinearSolution:
-    w: Floats
-    beta: Floats
+    w: Floats  # (n_outputs, width)
+    beta: Floats  # (n_outputs, n_samples)
     objective: float
     gap: float
     iterations: int
     status: Status
+    routes: tuple[Route, ...]  # those that ran
+
+
+def plan_for(problem: LinearProblem, is_warm: bool) -> LinearPlan:
+    loss = problem.loss
+    traits = _traits(problem, is_warm)
+    return policy.plan_linear(problem.design.sizes, loss.n_outputs, loss.has_kinks, traits)
 
 
 def solve(
-    problem: LinearProblem, tol: float, max_iter: int, monitor: Monitor, start: Floats | None = None
+    problem: LinearProblem,
+    tol: float,
+    max_iter: int,
+    monitor: Monitor,
+    start: Floats | None = None,
+    plan: LinearPlan | None = None,
 ) -> LinearSolution:
-    """Minimise until the duality gap is at most `tol` times the objective and the weights' gain."""
+    """Minimise until the duality gap is at most `tol` times the objective and the weights' gain.
+
+    `start`, of shape (n_outputs, width), has the weights for the warm start.
+    """
+    is_warm = start is not None
+    plan = plan or plan_for(problem, is_warm)
+    _check_needs(plan, problem, is_warm)
     design = problem.design
-    loss = problem.loss
-    is_small = design.n_samples * design.width <= _POLISH_UP_TO_ENTRIES
-    run = Run(tol, max_iter, monitor, aim=_POLISHED if is_small else tol)
-    w = np.zeros((loss.n_outputs, design.width)) if start is None else start
-    point = Point(w, np.zeros((loss.n_outputs, design.n_samples)), newton.first_width(problem))
-    needs_newton = is_small or problem.penalty.l1 or design.is_computed
-    epochs = 0 if needs_newton else _epochs_worth_trying(problem)
-    if start is not None:
-        point = _warm(problem, start, run)
-    if (
-        is_small
-        and design.n_samples <= _DUAL_UP_TO_ROWS
-        and start is None
-        and not problem.penalty.l1
-    ):
-        point = _from_dual(problem, point, run)
-    if epochs >= _LEAST_EPOCHS and not run.is_done:
-        point = _coordinate_descent(problem, point, run, min(epochs, max_iter / 2))
-    elif start is None and not run.iterations:
-        point = _from_subsample(problem, point, run)
-    if not run.is_done:
-        point = newton.minimise(problem, point, run)
-    return LinearSolution(point.w, point.beta, run.objective, run.gap, run.iterations, run.status)
+    n_outputs = problem.loss.n_outputs
+    run = Run(tol, max_iter, monitor, aim=policy.POLISHED_GAP if plan.polishes else tol)
+    w = np.zeros((n_outputs, design.width)) if start is None else start
+    point = Point(w, np.zeros((n_outputs, design.n_samples)), newton.first_smoothing(problem))
+    taken = []
+    with abandoned_when(None):  # the routes watch the clock themselves, and end with a model
+        for route in plan.routes:
+            point = _follow(route, plan, problem, point, run)
+            taken.append(route)
+            if run.is_done:
+                break
+    return LinearSolution(
+        point.w, point.beta, run.objective, run.gap, run.iterations, run.status, tuple(taken)
+    )
 
 
-def _warm(problem: LinearProblem, w: Floats, run: Run) -> Point:
-    """Return a start from weights that may or may not suit this problem."""
+def _follow(
+    route: Route, plan: LinearPlan, problem: LinearProblem, point: Point, run: Run
+) -> Point:
+    match route:
+        case Route.WARM_START:
+            return _warm_start(problem, point, run)
+        case Route.DUAL_QP:
+            return _dual_qp(problem, point, run)
+        case Route.SUBSAMPLE:
+            return _subsample(problem, point, run, plan.routes[-1])
+        case Route.COORDINATE_DESCENT:
+            return _coordinate_descent(problem, point, run, min(plan.epochs, run.max_iter / 2))
+        case Route.NEWTON_DIRECT | Route.NEWTON_CG | Route.PROXIMAL_NEWTON:
+            return newton.minimise(problem, point, run, route)
+
+
+def _traits(problem: LinearProblem, is_warm: bool) -> Trait:
+    facts = {
+        Trait.SCALAR_LOSS: isinstance(problem.loss, ScalarLoss),
+        Trait.HELD_FEATURES: not problem.design.is_computed,
+        Trait.MATRIX: problem.design.matrix is not None,
+        Trait.NO_LINEAR_TERM: problem.linear_term is None or not problem.linear_term.any(),
+        Trait.WARM_WEIGHTS: is_warm,
+    }
+    return problem.penalty.traits | Trait(sum(trait.value for trait in facts if facts[trait]))
+
+
+def _check_needs(plan: LinearPlan, problem: LinearProblem, is_warm: bool) -> None:
+    traits = _traits(problem, is_warm)
+    for route in plan.routes:
+        if missing := policy.missing_traits(route, traits):
+            raise TypeError(
+                f"The route {route.name} needs {missing.name}, which this problem with "
+                f"{type(problem.loss).__name__} and {type(problem.penalty).__name__} lacks."
+            )
+
+
+def _warm_start(problem: LinearProblem, point: Point, run: Run) -> Point:
+    """Give the point's weights their duals, or drop them if they are worse than none."""
     loss = problem.loss
+    w = point.w
     z = problem.design.times(w)
     zeros = np.zeros_like(z)
-    if not problem.penalty.value(w) + loss.values(z, zeros).loss <= loss.values(zeros, zeros).loss:
-        return Point(0 * w, zeros, newton.first_width(problem))
-    # Rows at a kink start half-way through it. Squared losses need no smoothing.
-    width = loss.unit / 50 * loss.has_kinks
-    beta = loss.smoothed(width, zeros).duals(z)[0]
-    if width:
-        beta = loss.smoothed(width, loss.smoothed(width, zeros).duals(0 * z)[0] / 2).duals(z)[0]
-    run.observe(Certificate(problem, w, z, beta, problem.pull(beta)))
-    return Point(w, beta, width)
+    objective = problem.penalty.value(problem.penalised(w)) + loss.values(z, zeros).loss
+    if not objective <= loss.values(zeros, zeros).loss:
+        return Point(0 * w, zeros, point.smoothing)
+    # Samples at a kink start half-way through it. Squared losses need no smoothing.
+    smoothing = loss.unit / policy.WARM_SMOOTHINGS_PER_UNIT * loss.has_kinks
+    anchor = loss.smoothed(smoothing, zeros).duals(zeros).beta / 2 if smoothing else zeros
+    beta = loss.smoothed(smoothing, anchor).duals(z).beta
+    run.observe(Certificate(problem, w, z, beta, problem.correlation(beta)))
+    return Point(w, beta, smoothing)
 
 
-def _from_dual(problem: LinearProblem, point: Point, run: Run) -> Point:
-    """With few rows, one compiled solve of the dual takes less than a few Newton steps."""
+def _dual_qp(problem: LinearProblem, point: Point, run: Run) -> Point:
+    """Solve the dual as a kernel SVM's, on the matrix of the samples' inner products."""
+    if not run.max_iter:
+        return point
     design = problem.design
     loss = problem.loss
-    size = problem.penalty.size
-    if not isinstance(loss, ScalarLoss) or design.matrix is None or not run.max_iter:
-        return point
+    assert isinstance(loss, ScalarLoss)
     n = design.n_samples
-    is_free = size < design.width
-    X = design.columns(np.arange(size))
+    X = design.columns(np.arange(problem.n_penalised))
     products = sparse.csr_array(X @ X.T).toarray() if sparse.issparse(X) else X @ X.T
     products.flat[:: n + 1] += 0.5 / loss.cost if loss.squared else 0
-    table = np.stack([np.zeros(n), loss.target, loss.lower, loss.upper])
-    variables = Variables(table, np.arange(n), n, loss.epsilon)
-    lines = BlockRows(products)
-    ActiveSet(variables, lines, keeps_sums=is_free).take_steps(1e-13 * loss.unit, 8 * n, 1e8)
-    beta = table[:1]
-    pull = problem.pull(beta)
-    w = pull.copy()
-    if is_free:
-        w[:, size:] = variables.threshold(0) / design.features.bias
-    certificate = Certificate(problem, w, design.times(w), beta, pull)
-    if not certificate.gap <= _ROUGH * certificate.objective:
-        return point  # the products have lost too many digits
+    variables = Variables.of(0, loss.target, loss.lower, loss.upper, np.arange(n), n, loss.epsilon)
+    solver = ActiveSet(variables, BlockRows(products), keeps_sums=problem.has_free_intercept)
+    goal = _DUAL_QP_VIOLATION * loss.unit
+    solver.take_steps(goal, policy.DUAL_QP_STEPS * n, policy.DUAL_QP_OPERATIONS)
+    beta = variables.beta[None]
+    correlation = problem.correlation(beta)
+    w = correlation.copy()
+    if problem.has_free_intercept:
+        w[:, problem.n_penalised :] = variables.threshold(0) / design.features.bias
+    certificate = Certificate(problem, w, design.times(w), beta, correlation)
+    if not certificate.gap <= _DUAL_QP_FAILED * certificate.objective:
+        return point
     run.iterations = 1
     run.observe(certificate)
-    return Point(w, beta, point.width if loss.has_kinks else 0)
+    return Point(w, beta, point.smoothing if loss.has_kinks else 0)
 
 
-def _from_subsample(problem: LinearProblem, point: Point, run: Run) -> Point:
-    """Start tall problems from the weights for every few rows."""
+def _subsample(problem: LinearProblem, point: Point, run: Run, final_route: Route) -> Point:
+    """Start from the weights for a subsample, which may start from one of its own."""
     n = problem.design.n_samples
-    if n < max(_SUBSAMPLE_FROM, _SUBSAMPLE_ROWS_PER_WEIGHT * point.w.size) or problem.tilt.any():
-        return point
-    chosen = scattered(n, n // _SUBSAMPLE_STRIDE)
-    small = problem.take(chosen, n / len(chosen))
-    tol = max(run.aim, 4 * point.w.size / n)  # a subsample is no closer than that anyway
+    chosen = scattered(n, max(1, n // policy.SUBSAMPLE_STRIDE))
+    part = problem.take(chosen, n / len(chosen))
+    tol = max(run.aim, policy.SUBSAMPLE_GAP * point.w.size / n)
     rough = Run(tol, run.max_iter // 2, run.monitor.preliminary(), needs_proof=False)
-    first = Point(point.w, point.beta.take(chosen, axis=1), point.width)
-    w, _, width = newton.minimise(small, _from_subsample(small, first, rough), rough)
+    first = point._replace(beta=point.beta.take(chosen, axis=1))
+    if policy.wants_subsample(len(chosen), point.w.size):
+        first = _subsample(part, first, rough, final_route)
+    last = newton.minimise(part, first, rough, final_route)
     run.iterations = rough.iterations
-    return Point(w, point.beta, width)
-
-
-def _epochs_worth_trying(problem: LinearProblem) -> float:
-    """Coordinate descent may be quick or endless, so it gets a part of what Newton would cost."""
-    design = problem.design
-    k = problem.loss.n_outputs
-    if k * design.width > LARGEST_DIRECT:
-        # On tall data beyond the caches, conjugate gradients read in order and on all cores.
-        is_tall = design.n_samples > max(2 * design.width, _CACHED_OPERATIONS / design.per_row)
-        return 0 if is_tall and not problem.loss.has_kinks else _MOST_EPOCHS
-    epoch = k * design.n_samples * design.per_row
-    hessians = k * design.n_samples * min(design.per_row**2, design.width**2 / 8)
-    factorisations = (40 if problem.loss.has_kinks else 10) * (k * design.width) ** 3 / 30
-    return min((hessians + factorisations) / epoch / 2, _MOST_EPOCHS)
+    return last._replace(beta=point.beta)
 
 
 def _coordinate_descent(problem: LinearProblem, point: Point, run: Run, epochs: float) -> Point:
-    """Descend on the dual for this many passes' worth of work, checking the gap now and then."""
+    """Descend on the dual for this many epochs' worth of work, checking the gap now and then."""
     design = problem.design
     loss = problem.loss
-    penalty = problem.penalty
-    features = design.held
+    held = design.held
     beta = point.beta
-    is_free = penalty.size < design.width
+    is_free = problem.has_free_intercept
+    free = slice(problem.n_penalised, None)
     # A free intercept is penalised for leaving its last value, which it then follows.
-    reach = math.sqrt(design.squared_norms().mean() or 1) if is_free else 1
+    intercept_scale = math.sqrt(design.squared_norms().mean() or 1) if is_free else 1
     features = Features(
-        features.source, features.members, reach * features.bias, features.n_intercepts, 0
+        held.source, held.members, intercept_scale * held.bias, held.n_intercepts, 0
     )
     scale = np.ones(design.width)
-    scale[penalty.size :] = reach
-    w = problem.pull(beta) if beta.any() else np.zeros_like(point.w)
-    w[:, penalty.size :] = point.w[:, penalty.size :] / reach
+    scale[free] = intercept_scale
+    w = problem.correlation(beta) if beta.any() else np.zeros_like(point.w)
+    w[:, free] = point.w[:, free] / intercept_scale
     sweeper = loss.sweeper(features, beta, w)
-    per_call = int(_OPERATIONS_PER_CALL / (design.per_row * len(w)))
+    per_call = int(policy.SWEEP_OPERATIONS / (design.per_row * len(w)))
     per_call = min(per_call, design.n_samples) if is_free else per_call
-    passes = 0.0
-    recentred = 0.0
-    goal = 2 * math.sqrt(run.tol) * loss.unit
-    while passes < epochs and not run.must_stop():
-        visits, violation = sweeper.sweep(
-            goal, 1 + min(per_call, int((epochs - passes) * design.n_samples))
-        )
-        passes += visits / design.n_samples
-        run.iterations = math.ceil(passes)
-        if is_free and (violation <= goal or passes >= recentred + 1):
-            recentred = passes
-            w[:, -1] += reach * beta.sum(axis=1)
+    spent = 0.0  # in epochs
+    recentred_at = 0.0
+    goal = 2 * math.sqrt(run.tol) * loss.unit  # the gap goes with the violation's square
+    while spent < epochs and not run.must_stop():
+        most_visits = 1 + min(per_call, int((epochs - spent) * design.n_samples))
+        visits, violation = sweeper.sweep(goal, most_visits)
+        spent += visits / design.n_samples
+        run.iterations = math.ceil(spent)
+        if is_free and (violation <= goal or spent >= recentred_at + 1):
+            recentred_at = spent
+            w[:, -1] += intercept_scale * beta.sum(axis=1)
         if violation <= goal:
-            actual = w * scale
-            run.observe(
-                Certificate(problem, actual, design.times(actual), beta, problem.pull(beta))
-            )
+            unscaled = w * scale
+            z = design.times(unscaled)
+            run.observe(Certificate(problem, unscaled, z, beta, problem.correlation(beta)))
             if run.is_done:
                 break
             goal *= min(max(math.sqrt(run.tol / run.relative_gap), 0.1), 0.5)
-            passes += 1
-            sweeper.wake_all()
-    return Point(w * scale, beta, point.width)
+            spent += 1
+            sweeper.unshrink()
+    return Point(w * scale, beta, point.smoothing)

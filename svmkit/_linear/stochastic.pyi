@@ -4,7 +4,7 @@ from svmkit._typing import Floats, Indices
 def take_steps(
     features: Features,
     order: Indices,
-    owners: Indices,
+    positive_in: Indices,
     own_weights: Floats,
     other_weights: Floats,
     penalty: float,
@@ -15,5 +15,5 @@ def take_steps(
     average: Floats,
 ) -> None: ...
 def losses_and_errors(
-    z: Floats, owners: Indices, own_weights: Floats, other_weights: Floats
+    z: Floats, positive_in: Indices, own_weights: Floats, other_weights: Floats
 ) -> tuple[float, float]: ...

@@ -1,4 +1,4 @@
-"""Classifies by a decision DAG, evaluating only the machines on each row's path."""
+"""Classifies by a decision DAG, evaluating only the models on each sample's path."""
 
 from libc.math cimport INFINITY, NAN, fabs, isfinite
 from scipy.linalg.cython_blas cimport ddot, sdot
@@ -20,39 +20,43 @@ cdef inline double dot(const real* a, const real* b, int n) noexcept nogil:
 
 def walk(
     const real[:, ::1] kernel, const real[:, ::1] coef, const double[::1] intercept,
-    const Py_ssize_t[::1] bounds, const double[::1] sizes,
+    const Py_ssize_t[::1] bounds, const double[::1] sizes, const Py_ssize_t[::1] offset,
+    const Py_ssize_t[::1] against_later, const Py_ssize_t[::1] against_earlier,
 ):
-    """Return each row's class, and the least |margin| / size of the machines on its path.
+    """Return each sample's class, and the least |margin| / size of the models on its path.
 
     The latter is NaN if a margin on the path overflows.
-    `kernel` is rows by vectors; `coef` and `bounds` are those of a pairwise `Expansion`.
+    `kernel` has shape (n_samples, n_vectors). `coef` is packed, and the last three arguments are
+    `packed.lookup`.
     """
     labels = np.empty(kernel.shape[0], np.intp)
     clearances = np.full(kernel.shape[0], INFINITY)
     cdef Py_ssize_t[::1] label = labels
     cdef double[::1] clearance = clearances
-    cdef Py_ssize_t row, first, last, pair, a, b, k = bounds.shape[0] - 1
+    cdef Py_ssize_t sample, first, last, pair, a, b, k = bounds.shape[0] - 1
     cdef double margin
+    cdef const real* values
     with nogil:
-        for row in range(kernel.shape[0]):
+        for sample in range(kernel.shape[0]):
             first = 0
             last = k - 1
             while first < last:
-                pair = first * (2 * k - first - 3) // 2 + last - 1
+                pair = offset[first] + last
                 a = bounds[first]
                 b = bounds[last]
+                values = &kernel[sample, 0]
                 margin = (
-                    dot(&kernel[row, 0] + a, &coef[last - 1, 0] + a, bounds[first + 1] - a)
-                    + dot(&kernel[row, 0] + b, &coef[first, 0] + b, bounds[last + 1] - b)
+                    dot(values + a, &coef[against_later[last], 0] + a, bounds[first + 1] - a)
+                    + dot(values + b, &coef[against_earlier[first], 0] + b, bounds[last + 1] - b)
                     + intercept[pair]
                 )
                 if not isfinite(margin):
-                    clearance[row] = NAN
-                elif fabs(margin) < clearance[row] * sizes[pair]:  # never true of a NaN
-                    clearance[row] = fabs(margin) / sizes[pair]
+                    clearance[sample] = NAN
+                elif fabs(margin) < clearance[sample] * sizes[pair]:  # never true of a NaN
+                    clearance[sample] = fabs(margin) / sizes[pair]
                 if margin > 0:
                     last -= 1
                 else:
                     first += 1
-            label[row] = first
+            label[sample] = first
     return labels, clearances

@@ -1,4 +1,4 @@
-"""Evaluates a model on new rows, a chunk at a time, on all cores."""
+"""Evaluates a model on new samples, a chunk at a time, on all cores."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -15,41 +14,50 @@ from sklearn.utils import assert_all_finite
 from svmkit._data.collection import count, take
 from svmkit._data.layout import MANY_FEATURES, only_columns
 from svmkit._gram.base import Gram
-from svmkit._gram.binding import Basis
-from svmkit._model import dag
-from svmkit._model.expansion import Expansion
+from svmkit._model import dag, packed
+from svmkit._model.expansion import KernelExpansion
 from svmkit._model.schemes import Scheme
+from svmkit._plan.prediction import (
+    CHUNK_BYTES,
+    FLOAT32_FROM_VALUES,
+    dag_samples,
+    kernel_chunk,
+    linear_chunk,
+)
 from svmkit._threads import Workers
-from svmkit._typing import Floats, Indices, Mask, Matrix
+from svmkit._typing import Collection, Floats, Indices, Mask, Matrix
+from svmkit.kernels._supplied import Function
 
-_CHUNK_BYTES = 16 << 20
-_SINGLE_FROM_VALUES = 100_000
-_SINGLE_ERROR = 2.0**-23
+_FLOAT32_ERROR = 2.0**-23
 
 
 class Predictor(ABC):
-    """Margins have one line per machine, and exist for only one chunk of rows per thread."""
+    """The margins of X, of shape (n_models, n_samples), which exist for one chunk per thread."""
 
-    def __init__(self, workers: Workers, chunk_rows: int, thread_safe: bool = True) -> None:
+    def __init__(
+        self, X: Collection, workers: Workers, chunk_size: int, is_thread_safe: bool = True
+    ) -> None:
+        self.X = X
         self.workers = workers
-        self.chunk_rows = chunk_rows
-        self.thread_safe = thread_safe
+        self.chunk_size = chunk_size
+        self.is_thread_safe = is_thread_safe
 
     @abstractmethod
-    def margins(self, chunk: Any) -> Floats:
-        """Return the float64 margins of a few rows."""
+    def margins(self, chunk: Collection) -> Floats:
+        """Return the float64 margins of a few samples."""
 
-    def evaluate(self, X: Any, reduce: Callable[[Floats], np.ndarray]) -> np.ndarray:
-        """Return `reduce` of the margins, transposed so that rows of data come first."""
-        return self._in_chunks(X, lambda chunk: reduce(_finite(self.margins(chunk))).T)
+    def evaluate(self, reduce: Callable[[Floats], np.ndarray]) -> np.ndarray:
+        """Return `reduce` of the margins, transposed so that samples come first."""
+        return self._in_chunks(lambda chunk: reduce(_finite(self.margins(chunk))).T)
 
-    def labels(self, X: Any, scheme: Scheme, break_ties: bool = False) -> Indices:
-        """Return the class index of each row."""
-        return self.evaluate(X, lambda margins: scheme.labels(margins, break_ties))
+    def labels(self, scheme: Scheme, break_ties: bool = False) -> Indices:
+        """Return the class index of each sample."""
+        return self.evaluate(lambda margins: scheme.labels(margins, break_ties))
 
-    def _in_chunks(self, X: Any, function: Callable[[Any], np.ndarray]) -> np.ndarray:
+    def _in_chunks(self, function: Callable[[Collection], np.ndarray]) -> np.ndarray:
+        X = self.X
         n = count(X)
-        step = self.chunk_rows
+        step = self.chunk_size
         if n <= step:
             return np.ascontiguousarray(function(X))
         step = math.ceil(n / math.ceil(n / step))
@@ -60,25 +68,22 @@ class Predictor(ABC):
             out = held.setdefault("out", np.empty((n, *part.shape[1:]), part.dtype))
             out[first : first + step] = part
 
-        self.workers.map(work, range(0, n, step), at_once=None if self.thread_safe else 1)
+        self.workers.map(work, range(0, n, step), at_once=None if self.is_thread_safe else 1)
         return held["out"]
 
 
 class LinearPredictor(Predictor):
-    """margins = weights @ X' + intercept, in chunks sized for rows like those of `X`.
+    """margins = weights @ X' + intercept.
 
-    The rows need not have been searched for NaN, which would take as long: it shows in the margins.
+    The samples need not have been searched for NaN, which would take as long: it shows in the
+    margins.
     """
 
     def __init__(self, weights: Matrix, intercept: Floats, X: Matrix, workers: Workers) -> None:
-        n_machines, n_features = weights.shape
-        per_row = 32 * n_machines + (
-            8 * X.nnz // X.shape[0] if sparse.issparse(X) else 8 * n_features
-        )
-        super().__init__(
-            workers, max(16, _CHUNK_BYTES // (1 if sparse.issparse(X) else 4) // per_row)
-        )
-        if sparse.issparse(weights) and 8 * n_machines * n_features < _CHUNK_BYTES:
+        n_models, n_features = weights.shape
+        stored = X.nnz // X.shape[0] if sparse.issparse(X) else n_features
+        super().__init__(X, workers, linear_chunk(n_models, stored, sparse.issparse(X)))
+        if sparse.issparse(weights) and 8 * n_models * n_features < CHUNK_BYTES:
             weights = weights.toarray()
         self.columns: Indices | None = None
         if sparse.issparse(weights) and sparse.issparse(X) and n_features > MANY_FEATURES:
@@ -86,10 +91,10 @@ class LinearPredictor(Predictor):
             weights = only_columns(weights, self.columns)
         self.weights = weights.T
         self.intercept = intercept
-        if sparse.issparse(X) and not sparse.issparse(weights) and X.shape[0] > self.chunk_rows:
+        if sparse.issparse(X) and not sparse.issparse(weights) and X.shape[0] > self.chunk_size:
             self.weights = np.ascontiguousarray(weights.T)  # or each chunk would copy them
 
-    def margins(self, chunk: Any) -> Floats:
+    def margins(self, chunk: Collection) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
             used = chunk if self.columns is None else only_columns(chunk, self.columns)
             products = used @ self.weights
@@ -100,90 +105,91 @@ class LinearPredictor(Predictor):
 
 
 class KernelPredictor(Predictor):
-    """Computes each basis vector's kernel value once per row, however many machines use it.
+    """Computes each basis vector's kernel value once per sample, however many models use it.
 
-    Labels come from float32 values first; rows within their error of a boundary are redone.
+    Labels come from float32 values first; samples within their error of a boundary are redone.
     """
 
-    def __init__(self, model: Expansion, basis: Basis | None, workers: Workers) -> None:
-        # Rows may be converted to the form of dense vectors.
-        dense = isinstance(model.vectors, np.ndarray) and model.vectors.ndim == 2
-        per_row = 32 * len(model.intercept) + (8 * model.vectors.shape[1] if dense else 0)
-        rows = min(max(_CHUNK_BYTES // max(per_row, 1), 32), 8192)  # one class has no margins
-        super().__init__(workers, rows, thread_safe=not callable(model.kernel))
+    def __init__(self, model: KernelExpansion, X: Collection, workers: Workers) -> None:
+        # Samples may be converted to the form of dense vectors.
+        is_dense = isinstance(model.vectors, np.ndarray) and model.vectors.ndim == 2
+        size = kernel_chunk(len(model.intercept), model.vectors.shape[1] if is_dense else 0)
+        super().__init__(X, workers, size, not isinstance(model.kernel, Function))
         self.model = model
-        self.basis = basis
+        self.basis = model.basis
+        if model.size:
+            self.basis.sources  # noqa: B018  # laid out once, before the threads ask for it
         self._sizes: Floats | None = None
 
-    def margins(self, chunk: Any) -> Floats:
-        if self.basis is None:
+    def margins(self, chunk: Collection) -> Floats:
+        if not self.model.size:
             return np.repeat(self.model.intercept[:, None], count(chunk), axis=1)
         gram = self.basis.against(chunk, self.workers)
-        rows = np.arange(count(chunk))
-        return self.model.margins(gram, rows, self.basis.sources, float32=False)
+        samples = np.arange(count(chunk))
+        return self.model.margins(gram, samples, self.basis.indices, float32=False)
 
-    def labels(self, X: Any, scheme: Scheme, break_ties: bool = False) -> Indices:
+    def labels(self, scheme: Scheme, break_ties: bool = False) -> Indices:
         basis = self.basis
-        if basis is None:
-            return super().labels(X, scheme, break_ties)
+        if not self.model.size:
+            return super().labels(scheme, break_ties)
         walks = scheme.name == "dag" and self.model.class_bounds is not None
 
-        def label(gram: Gram, rows: Indices, float32: bool) -> tuple[Indices, Mask | None]:
+        def label(gram: Gram, samples: Indices, float32: bool) -> tuple[Indices, Mask | None]:
             if walks:
-                return self._walk(gram, rows, float32)
-            margins = self.model.margins(gram, rows, basis.sources, float32)
+                return self._walk(gram, samples, float32)
+            margins = self.model.margins(gram, samples, basis.indices, float32)
             if not float32:
                 return scheme.labels(_finite(margins), break_ties), None
-            slack = np.outer(self._error_sizes(gram), gram.noise_scale(rows))
+            slack = np.outer(self._error_sizes(gram), gram.noise_scale(samples))
             with np.errstate(invalid="ignore"):
                 is_sure = scheme.is_sure(margins, slack, break_ties)
-                return scheme.labels(margins, break_ties), is_sure & np.isfinite(margins).all(
-                    axis=0
-                )
+                is_sure &= np.isfinite(margins).all(axis=0)
+                return scheme.labels(margins, break_ties), is_sure
 
-        def label_chunk(chunk: Any) -> Indices:
+        def label_chunk(chunk: Collection) -> Indices:
             gram = basis.against(chunk, self.workers)
-            rows = np.arange(count(chunk))
-            float32 = len(rows) * self.model.size > _SINGLE_FROM_VALUES and gram.allows_float32
-            labels, sure = label(gram, rows, float32)
+            samples = np.arange(count(chunk))
+            float32 = len(samples) * self.model.size > FLOAT32_FROM_VALUES
+            float32 = float32 and gram.costs.allows_float32
+            labels, sure = label(gram, samples, float32)
             if sure is not None and not sure.all():
-                labels[~sure] = label(gram, rows[~sure], float32=False)[0]
+                labels[~sure] = label(gram, samples[~sure], float32=False)[0]
             return labels
 
-        return self._in_chunks(X, label_chunk)
+        return self._in_chunks(label_chunk)
 
     def _error_sizes(self, gram: Gram) -> Floats:
-        """Each machine's float32 error, per unit of a row's noise scale."""
+        """Each model's float32 error, per unit of a sample's noise scale."""
         if self._sizes is None:
             scale = gram.transposed().noise_scale(np.arange(self.model.size))
             terms = np.abs(self.model.coef) * scale
             # Errors that all agree add up to the sum; that takes a thousand copies of one vector.
-            spread = 32 * np.sqrt(np.abs(self.model.machine_totals(terms * terms)))
-            self._sizes = _SINGLE_ERROR * np.minimum(self.model.machine_totals(terms), spread)
+            spread = 32 * np.sqrt(np.abs(self.model.model_totals(terms * terms)))
+            self._sizes = _FLOAT32_ERROR * np.minimum(self.model.model_totals(terms), spread)
         return self._sizes
 
     @cached_property
     def _float32_coef(self) -> np.ndarray:
         return self.model.coef.astype(np.float32)
 
-    def _walk(self, gram: Gram, rows: Indices, float32: bool) -> tuple[Indices, Mask | None]:
-        assert self.basis is not None
+    def _walk(self, gram: Gram, samples: Indices, float32: bool) -> tuple[Indices, Mask | None]:
         model = self.model
-        vectors = self.basis.sources
-        by_row = gram.transposed()
+        vectors = self.basis.indices
+        by_sample = gram.transposed()
         coef = self._float32_coef if float32 else np.ascontiguousarray(model.coef)
         sizes = self._error_sizes(gram) if float32 else np.ones(len(model.intercept))
-        step = int(np.clip(_CHUNK_BYTES // (8 * model.size), 8, 256))
+        step = dag_samples(model.size)
+        tables = packed.lookup(len(model.bounds) - 1)
 
         def walk(first: int) -> tuple[Indices, Floats]:
-            block = by_row.block(vectors, rows[first : first + step], float32)
-            return dag.walk(block, coef, model.intercept, model.bounds, sizes)
+            block = by_sample.block(vectors, samples[first : first + step], float32)
+            return dag.walk(block, coef, model.intercept, model.bounds, sizes, *tables)
 
-        at_once = None if self.thread_safe else 1
-        parts = self.workers.map(walk, range(0, len(rows), step), at_once)
+        at_once = None if self.is_thread_safe else 1
+        parts = self.workers.map(walk, range(0, len(samples), step), at_once)
         labels, clearance = (np.concatenate(part) for part in zip(*parts, strict=True))
         if float32:
-            return labels, clearance > gram.noise_scale(rows)
+            return labels, clearance > gram.noise_scale(samples)
         _finite(clearance)
         return labels, None
 

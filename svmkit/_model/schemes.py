@@ -1,41 +1,29 @@
-"""Multiclass schemes: which binary machines there are, and what their margins say together.
+"""Multiclass schemes: which binary models there are, and what their margins say together.
 
-Margins have one line per machine and one column per row of data. The machine of the pair (i, j),
-with i < j, is positive for class i; pairs are ordered (0, 1), (0, 2), ..., (1, 2), ...
-With only two classes, the one machine is positive for the second, as in scikit-learn.
+Margins have shape (n_models, n_samples). The model of a pair of classes is positive for the first.
+With only two classes, the one model is positive for the second, as in scikit-learn.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
 
 from svmkit._model import pairwise
-from svmkit._typing import Floats, Indices, Mask
+from svmkit._model.packed import n_pairs, pair_index, pairs
+from svmkit._typing import Floats, Indices, Mask, SchemeName
 
-SCHEMES = ("ovo", "ovr", "dag", "ovo_margin")
-_LEAST_PAIR_PROBABILITY = 1e-7  # LIBSVM's, so that no pair alone rules a class out
-
-
-def pair_index(first: Indices | int, last: Indices, n_classes: int) -> Indices:
-    """Return the machines of the pairs (first, last), where first < last."""
-    return first * (2 * n_classes - first - 3) // 2 + last - 1
-
-
-@lru_cache(4)
-def pairs(n_classes: int) -> tuple[Indices, ...]:
-    """Return each machine's first class, and its last."""
-    return np.triu_indices(n_classes, 1)
+LEAST_PAIR_PROBABILITY = 1e-7  # LIBSVM's, so that no pair alone rules a class out
 
 
 @dataclass(frozen=True)
 class Scheme:
     """A scheme by name. Classes that are not `present` had no weight, and are never predicted."""
 
-    name: str
+    name: SchemeName
     present: Mask
     #: The classes in a LIBSVM file's order. Tied votes go to the earlier class, and a margin of
     #: zero to the later. By default they ascend, except that two classes descend.
@@ -50,21 +38,26 @@ class Scheme:
         return self.name != "ovr" or self.n_classes == 2
 
     @property
-    def n_machines(self) -> int:
-        k = self.n_classes
-        return k * (k - 1) // 2 if self.is_pairwise else k
+    def n_models(self) -> int:
+        return n_pairs(self.n_classes) if self.is_pairwise else self.n_classes
 
-    def sides(self, machine: int, members: list[Indices]) -> tuple[Indices, Indices]:
-        """Return a machine's positive rows and its negative rows, given those of each class."""
+    @cached_property
+    def positive(self) -> Indices:
+        """The class that each model is positive for."""
         if self.n_classes == 2:
-            return members[1], members[0]
+            return np.array([1])
+        return pairs(self.n_classes)[0] if self.is_pairwise else np.arange(self.n_classes)
+
+    def side_totals(self, totals: Floats) -> tuple[Floats, Floats]:
+        """Return the total on each model's positive and negative side, given the classes'."""
+        if self.n_classes == 2:
+            return totals[1:], totals[:1]
         if self.is_pairwise:
-            first, last = pairs(self.n_classes)
-            return members[first[machine]], members[last[machine]]
-        return members[machine], np.concatenate(members[:machine] + members[machine + 1 :])
+            return totals[self.positive], totals[pairs(self.n_classes)[1]]
+        return totals, np.maximum(totals.sum() - totals, np.spacing(totals.sum()))
 
     def scores(self, margins: Floats) -> Floats:
-        """Return one line per class. The highest wins, with ties in the votes broken."""
+        """Return one row per class. The highest wins, with ties in the votes broken."""
         if not self.is_pairwise:
             lowest = margins[self.present].min(axis=0)
             return np.where(self.present[:, None], margins, np.minimum(margins, lowest - 1))
@@ -75,9 +68,9 @@ class Scheme:
         scores = self._per_class(margins >= 0, margins < 0) + sums / (3 * (np.abs(sums) + 1))
         if self.name == "dag":
             winners = self.walk(margins)
-            rows = np.arange(margins.shape[1])
+            samples = np.arange(margins.shape[1])
             behind = scores.argmax(axis=0) != winners
-            scores[winners[behind], rows[behind]] = scores.max(axis=0)[behind] + 1e-3
+            scores[winners[behind], samples[behind]] = scores.max(axis=0)[behind] + 1e-3
         return scores
 
     def labels(self, margins: Floats, break_ties: bool = False) -> Indices:
@@ -91,14 +84,14 @@ class Scheme:
         return self.scores(margins).argmax(axis=0)
 
     def best(self, merits: Floats) -> Indices:
-        """Return the class with the highest merit, given a line for each, or the first of those."""
+        """Return the class with the highest merit, given a row for each, or the first of those."""
         order = self.tie_order
         return merits.argmax(axis=0) if order is None else order[merits[order].argmax(axis=0)]
 
     def zero_is_positive(self) -> Mask:
         """Return the pairs of classes in which a margin of exactly zero counts as positive."""
         if self.tie_order is None:
-            return np.zeros(self.n_machines, bool)
+            return np.zeros(self.n_models, bool)
         rank = self.tie_order.argsort()
         first, last = pairs(self.n_classes)
         return rank[last] > rank[first] if self.n_classes == 2 else rank[first] > rank[last]
@@ -109,7 +102,7 @@ class Scheme:
         return np.where(self.zero_is_positive()[:, None], margins >= 0, margins > 0)
 
     def is_sure(self, margins: Floats, slack: Floats, break_ties: bool) -> Mask:
-        """Return the rows whose label holds if each margin is off by up to its `slack`."""
+        """Return the samples whose label holds if each margin is off by up to its `slack`."""
         if self.n_classes == 2 or self.name in ("ovo", "dag"):
             above = margins > slack
             below = margins < -slack
@@ -124,17 +117,17 @@ class Scheme:
     def walk(self, margins: Floats) -> Indices:
         """Let the first and last remaining class meet, and drop the loser, until one is left."""
         k = self.n_classes
-        rows = np.arange(margins.shape[1])
-        first = np.zeros_like(rows)
-        last = np.full_like(rows, k - 1)
+        samples = np.arange(margins.shape[1])
+        first = np.zeros_like(samples)
+        last = np.full_like(samples, k - 1)
         for _ in range(k - 1):
-            first_wins = margins[pair_index(first, last, k), rows] > 0
+            first_wins = margins[pair_index(first, last, k), samples] > 0
             last -= first_wins
             first += ~first_wins
         return first
 
     def probabilities(self, logits: Floats) -> Floats:
-        """Return one line per class, from each machine's log-odds for its positive side."""
+        """Return one row per class, from each model's log-odds for its positive side."""
         tiny = np.finfo(float).tiny
         if self.n_classes == 2:
             return np.maximum(expit(np.concatenate([-logits, logits])), tiny)
@@ -150,7 +143,7 @@ class Scheme:
     def _per_class(self, for_first: np.ndarray, for_second: np.ndarray) -> Floats:
         both = (np.ascontiguousarray(side) for side in (for_first, for_second))
         first, second = (side.view(np.uint8) if side.dtype == bool else side for side in both)
-        return pairwise.per_class(first, second, self.n_classes)
+        return pairwise.per_class(first, second, *pairs(self.n_classes), self.n_classes)
 
 
 def _couple(of_pairs: Floats, k: int) -> Floats:
@@ -158,7 +151,7 @@ def _couple(of_pairs: Floats, k: int) -> Floats:
 
     The result is not normalised.
     """
-    wins = np.clip(of_pairs.T, _LEAST_PAIR_PROBABILITY, 1 - _LEAST_PAIR_PROBABILITY)
+    wins = np.clip(of_pairs.T, LEAST_PAIR_PROBABILITY, 1 - LEAST_PAIR_PROBABILITY)
     first, second = pairs(k)
     r = np.zeros((len(wins), k, k))
     r[:, first, second] = wins

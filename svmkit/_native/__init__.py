@@ -26,4 +26,7 @@ def _choose() -> str:
 
 
 INSTRUCTION_SET = _choose()
-LOOPS_ADDRESS: int = import_module(f"{__name__}.loops_{INSTRUCTION_SET}").ADDRESS
+_loops = import_module(f"{__name__}.loops_{INSTRUCTION_SET}")
+LOOPS_ADDRESS: int = _loops.ADDRESS
+MAPS: dict[int, dict[str, int]] = _loops.MAPS
+METRICS: dict[int, dict[str, tuple[int, int]]] = _loops.METRICS

@@ -2,7 +2,7 @@
 # floating-point reductions. Compiled once per instruction set.
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.math cimport M_LOG2E, M_PI
+from libc.math cimport M_LOG2E, M_PI, fabs, sqrt, sqrtf
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -78,23 +78,23 @@ cdef void combine(
     cdef real[LANES] sums
     cdef Py_ssize_t k, lane, block
     cdef Py_ssize_t lanes = LANES * sizeof(float) // sizeof(real)
-    cdef const real* line
+    cdef const real* values
     cdef real weight
     if not count:
         memset(out, 0, width * sizeof(real))
         return
     for block in range(width // lanes):
         # Zeroing the sums instead would be a call that takes as long as eight terms.
-        line = panel + slots[0] * stride + block * lanes
+        values = panel + slots[0] * stride + block * lanes
         weight = <real>weights[0]
         for lane in range(lanes):
-            sums[lane] = weight * line[lane]
+            sums[lane] = weight * values[lane]
         k = 1
         while k < count and slots[k] >= 0:
-            line = panel + slots[k] * stride + block * lanes
+            values = panel + slots[k] * stride + block * lanes
             weight = <real>weights[k]
             for lane in range(lanes):
-                sums[lane] += weight * line[lane]
+                sums[lane] += weight * values[lane]
             k += 1
         for lane in range(lanes):
             out[block * lanes + lane] = <real>scale * sums[lane]
@@ -111,23 +111,63 @@ cdef void overlap(
     cdef real[LANES] sums
     cdef Py_ssize_t k, lane, block
     cdef Py_ssize_t lanes = LANES * sizeof(float) // sizeof(real)
-    cdef const real* line
+    cdef const real* values
     cdef real low, high, sign, value
     for block in range(width // lanes):
         for lane in range(lanes):
             sums[lane] = 0
         k = 0
         while k < count and slots[k] >= 0:
-            line = panel + slots[k] * stride + block * lanes
+            values = panel + slots[k] * stride + block * lanes
             low = <real>min(weights[k], 0)
             high = <real>max(weights[k], 0)
             sign = 1 - 2 * (weights[k] < 0)
             for lane in range(lanes):
-                value = line[lane] if line[lane] > low else low
+                value = values[lane] if values[lane] > low else low
                 sums[lane] += sign * (value if value < high else high)
             k += 1
         for lane in range(lanes):
             out[block * lanes + lane] = <real>scale * sums[lane]
+
+
+cdef void harmonic(
+    const real* panel, Py_ssize_t stride, const int32_t* slots, const double* weights,
+    Py_ssize_t count, double scale, real* out, Py_ssize_t width,
+) noexcept nogil:
+    """As `combine`, with the harmonic mean of a and b, neither negative, in place of a * b.
+
+    (a - b)**2 / (a + b) is a + b less twice that mean.
+    """
+    cdef real[LANES] sums
+    cdef Py_ssize_t k, lane, block
+    cdef Py_ssize_t lanes = LANES * sizeof(float) // sizeof(real)
+    cdef const real* values
+    cdef real weight
+    for block in range(width // lanes):
+        for lane in range(lanes):
+            sums[lane] = 0
+        k = 0
+        while k < count and slots[k] >= 0:
+            values = panel + slots[k] * stride + block * lanes
+            weight = <real>weights[k]
+            if weight > 0:
+                for lane in range(lanes):
+                    sums[lane] += weight * (values[lane] / (values[lane] + weight))
+            k += 1
+        for lane in range(lanes):
+            out[block * lanes + lane] = <real>(2 * scale) * sums[lane]
+
+
+cdef double squared_difference(double a, double b) noexcept nogil:
+    return (a - b) * (a - b)
+
+
+cdef double absolute_difference(double a, double b) noexcept nogil:
+    return fabs(a - b)
+
+
+cdef double chi2_difference(double a, double b) noexcept nogil:
+    return (a - b) * ((a - b) / (a + b)) if a != b else 0
 
 
 cdef inline real exp2(real x) noexcept nogil:
@@ -178,24 +218,39 @@ cdef void exponential(real* values, Py_ssize_t n) noexcept nogil:
 
 
 cdef void gaussian(
-    real* values, const real* half_norms, double half_norm, Py_ssize_t n
+    real* values, const real* terms, double own, double constant, int degree, Py_ssize_t n
 ) noexcept nogil:
-    """Turn scaled inner products into 2**(product - both half norms)."""
+    """Turn scaled inner products into 2**(product - both terms)."""
     cdef Py_ssize_t i
-    cdef real own = <real>half_norm
     for i in range(n):
-        values[i] = decay(values[i] - half_norms[i] - own)
+        values[i] = decay(values[i] - terms[i] - <real>own)
 
 
-cdef void power(real* values, double offset, int degree, Py_ssize_t n) noexcept nogil:
-    """Turn values into (value + offset)**degree, by repeated squaring."""
+cdef void matern(
+    real* values, const real* terms, double own, double constant, int degree, Py_ssize_t n
+) noexcept nogil:
+    """Take r**2 = both terms - product, and give (1 + r + constant * r**2) * exp(-r)."""
+    cdef Py_ssize_t i
+    cdef real square, r
+    for i in range(n):
+        square = terms[i] + <real>own - values[i]
+        square = square if square < <real>1e6 else <real>1e6  # which also takes an overflow to 0
+        square = square if square > 0 else <real>0
+        r = sqrtf(<float>square) if real is float else sqrt(square)
+        values[i] = (<real>1 + r + <real>constant * square) * decay(-r * <real>M_LOG2E)
+
+
+cdef void power(
+    real* values, const real* terms, double own, double constant, int degree, Py_ssize_t n
+) noexcept nogil:
+    """Turn values into (value + constant)**degree, by repeated squaring."""
     cdef real[LANES] base
     cdef Py_ssize_t i, count
     cdef int remaining
     while n > 0:
         count = min(n, LANES)
         for i in range(count):
-            base[i] = values[i] + <real>offset
+            base[i] = values[i] + <real>constant
             values[i] = base[i] if degree & 1 else <real>1
         remaining = degree >> 1
         while remaining:
@@ -209,35 +264,43 @@ cdef void power(real* values, double offset, int degree, Py_ssize_t n) noexcept 
         n -= count
 
 
-cdef void tanh(real* values, double offset, Py_ssize_t n) noexcept nogil:
-    """Turn values into tanh(value + offset)."""
+cdef void tanh(
+    real* values, const real* terms, double own, double constant, int degree, Py_ssize_t n
+) noexcept nogil:
+    """Turn values into tanh(value + constant)."""
     cdef Py_ssize_t i
     cdef real x, size
     for i in range(n):
-        x = (values[i] + <real>offset) * <real>(2 * M_LOG2E)
+        x = (values[i] + <real>constant) * <real>(2 * M_LOG2E)
         size = decay(x if x < 0 else -x)
         size = (<real>1 - size) / (<real>1 + size)
         values[i] = -size if x < 0 else size
 
 
-cdef void cosine(real* values, const real* inverses, double inverse, Py_ssize_t n) noexcept nogil:
-    """Multiply inner products by the inverse lengths of both rows."""
+cdef void cosine(
+    real* values, const real* terms, double own, double constant, int degree, Py_ssize_t n
+) noexcept nogil:
+    """Multiply inner products by both terms, which are the samples' inverse lengths."""
     cdef Py_ssize_t i
     for i in range(n):
-        values[i] = values[i] * inverses[i] * <real>inverse
+        values[i] = values[i] * terms[i] * <real>own
 
 
-cdef void tanimoto(real* values, const real* norms, double norm, Py_ssize_t n) noexcept nogil:
-    """Turn inner products p into p / (both squared norms - p). Two empty rows are alike."""
+cdef void tanimoto(
+    real* values, const real* terms, double own, double constant, int degree, Py_ssize_t n
+) noexcept nogil:
+    """Turn inner products p into p / (both terms - p). Two empty samples are alike."""
     cdef Py_ssize_t i
     cdef real union, ratio
     for i in range(n):
-        union = norms[i] + <real>norm - values[i]
+        union = terms[i] + <real>own - values[i]
         ratio = values[i] / union
         values[i] = ratio if union > 0 else <real>1
 
 
-cdef void wave(real* values, Py_ssize_t n) noexcept nogil:
+cdef void wave(
+    real* values, const real* terms, double own, double constant, int degree, Py_ssize_t n
+) noexcept nogil:
     """Turn values into cos(2 pi (value - 1/8)), by the series of a sine within a quarter turn."""
     cdef real rounder = <real>(12582912.0 if real is float else 6755399441055744.0)
     cdef real turns, x, square, p
@@ -281,8 +344,8 @@ cdef inline int32_t sort_key(float value, int32_t index) noexcept nogil:
 cdef void scan(
     Candidates* group, const real* risen, const real* fallen, double step
 ) noexcept nogil:
-    """Apply one pair step to the scores, and find the next extremes in the same pass."""
-    cdef real* score = <real*>group.score
+    """Apply one pair step to the gradients, and find the next extremes in the same pass."""
+    cdef real* gradient = <real*>group.gradient
     cdef const real* rise = <const real*>group.rise
     cdef const real* fall = <const real*>group.fall
     # Measured from the previous opposite extreme, the values that matter are positive.
@@ -291,8 +354,8 @@ cdef void scan(
     cdef double unit = 1 / (group.high - group.low)  # keeps doubles in the range of a float
     cdef int32_t i, key, top = group.start, bottom = group.start
     for i in range(group.start, group.stop):
-        value = score[i] - size * (risen[i] - fallen[i])
-        score[i] = value
+        value = gradient[i] - size * (risen[i] - fallen[i])
+        gradient[i] = value
         above = value + rise[i] - low
         below = high - (value + fall[i])
         if real is double:
@@ -304,13 +367,13 @@ cdef void scan(
         bottom = key if key > bottom else bottom
     group.riser = top & INDEX_MASK
     group.faller = bottom & INDEX_MASK
-    group.high = score[group.riser] + rise[group.riser]
-    group.low = score[group.faller] + fall[group.faller]
+    group.high = gradient[group.riser] + rise[group.riser]
+    group.low = gradient[group.faller] + fall[group.faller]
 
 
 cdef int partner(const Candidates* group, const real* row) noexcept nogil:
     """WSS2: the variable whose fall, paired with the riser's rise, gains the most."""
-    cdef const real* score = <const real*>group.score
+    cdef const real* gradient = <const real*>group.gradient
     cdef const real* fall = <const real*>group.fall
     cdef const real* diagonal = <const real*>group.diagonal
     cdef real own = diagonal[group.riser], high = <real>group.high
@@ -320,7 +383,7 @@ cdef int partner(const Candidates* group, const real* row) noexcept nogil:
     cdef real slope, curvature, gain
     cdef int32_t i, key, best = group.faller
     for i in range(group.start, group.stop):
-        slope = high - (score[i] + fall[i])
+        slope = high - (gradient[i] + fall[i])
         slope = slope if slope > 0 else <real>0
         curvature = own + diagonal[i] - (row[i] + row[i])
         curvature = curvature if curvature > flat else flat
@@ -339,21 +402,38 @@ cdef void describe(Loops* table, real epsilon) noexcept:
     (<void**>&table.gather)[0] = <void*>gather[real]
     (<void**>&table.dot)[0] = <void*>dot[real]
     (<void**>&table.axpy)[0] = <void*>axpy[real]
-    (<void**>&table.combine)[0] = <void*>combine[real]
-    (<void**>&table.overlap)[0] = <void*>overlap[real]
     (<void**>&table.exponential)[0] = <void*>exponential[real]
-    (<void**>&table.gaussian)[0] = <void*>gaussian[real]
-    (<void**>&table.power)[0] = <void*>power[real]
-    (<void**>&table.tanh)[0] = <void*>tanh[real]
-    (<void**>&table.cosine)[0] = <void*>cosine[real]
-    (<void**>&table.tanimoto)[0] = <void*>tanimoto[real]
-    (<void**>&table.wave)[0] = <void*>wave[real]
     (<void**>&table.blend)[0] = <void*>blend[real]
     (<void**>&table.add_scaled)[0] = <void*>add_scaled[real]
     (<void**>&table.scan)[0] = <void*>scan[real]
     (<void**>&table.partner)[0] = <void*>partner[real]
 
 
+cdef dict maps(real _kind):
+    """Return the address of each `Map`."""
+    return {
+        "gaussian": <size_t>gaussian[real],
+        "matern": <size_t>matern[real],
+        "power": <size_t>power[real],
+        "tanh": <size_t>tanh[real],
+        "cosine": <size_t>cosine[real],
+        "tanimoto": <size_t>tanimoto[real],
+        "wave": <size_t>wave[real],
+    }
+
+
+cdef dict metrics(real _kind):
+    """Return the addresses of each metric's `InnerProducts` and `Difference`."""
+    return {
+        "euclidean": (<size_t>combine[real], <size_t>squared_difference),
+        "manhattan": (<size_t>overlap[real], <size_t>absolute_difference),
+        "chi2": (<size_t>harmonic[real], <size_t>chi2_difference),
+    }
+
+
+# By the size of a number in bytes.
+MAPS = {4: maps[float](0), 8: maps[double](0)}
+METRICS = {4: metrics[float](0), 8: metrics[double](0)}
 cdef Loops[2] tables
 describe[float](&tables[0], FLT_EPSILON)
 describe[double](&tables[1], DBL_EPSILON)

@@ -4,7 +4,7 @@
 from libc.stdint cimport int32_t
 
 cdef enum:
-    LANES = 64  # `combine` works on multiples of this many targets
+    LANES = 64  # `InnerProducts` work on multiples of this many targets
     INDEX_BITS = 12  # `scan` and `partner` address at most 2**12 variables
 
 ctypedef struct Rows:
@@ -19,13 +19,26 @@ ctypedef struct Rows:
 ctypedef struct Candidates:
     # The variables of one group. A variable that cannot rise has rise = -inf; one that
     # cannot fall has fall = +inf.
-    void* score
+    void* gradient
     const void* rise
     const void* fall
     const void* diagonal
     int start, stop
-    int riser, faller  # with the largest score + rise, and the smallest score + fall
+    int riser, faller  # with the largest gradient + rise, and the smallest gradient + fall
     double high, low  # those two values
+
+# Turns a kernel row's scaled inner products into kernel values. `terms` are the targets', and `own`
+# is the source's.
+ctypedef void (*Map)(
+    void* values, const void* terms, double own, double constant, int degree, Py_ssize_t n
+) noexcept nogil
+# Writes a source's scaled inner products with a panel of targets that is stored by feature.
+ctypedef void (*InnerProducts)(
+    const void* panel, Py_ssize_t stride, const int32_t* slots, const double* weights,
+    Py_ssize_t count, double scale, void* out, Py_ssize_t width,
+) noexcept nogil
+# One feature's part of a distance.
+ctypedef double (*Difference)(double a, double b) noexcept nogil
 
 ctypedef struct Loops:
     Py_ssize_t itemsize
@@ -33,21 +46,7 @@ ctypedef struct Loops:
     void (*gather)(const Rows*, Py_ssize_t, void*, Py_ssize_t) noexcept nogil
     double (*dot)(const void*, const double*, const double*, Py_ssize_t) noexcept nogil
     void (*axpy)(const void*, const double*, double, double*, Py_ssize_t) noexcept nogil
-    void (*combine)(
-        const void*, Py_ssize_t, const int32_t*, const double*, Py_ssize_t, double, void*,
-        Py_ssize_t,
-    ) noexcept nogil
-    void (*overlap)(
-        const void*, Py_ssize_t, const int32_t*, const double*, Py_ssize_t, double, void*,
-        Py_ssize_t,
-    ) noexcept nogil
     void (*exponential)(void*, Py_ssize_t) noexcept nogil
-    void (*gaussian)(void*, const void*, double, Py_ssize_t) noexcept nogil
-    void (*power)(void*, double, int, Py_ssize_t) noexcept nogil
-    void (*tanh)(void*, double, Py_ssize_t) noexcept nogil
-    void (*cosine)(void*, const void*, double, Py_ssize_t) noexcept nogil
-    void (*tanimoto)(void*, const void*, double, Py_ssize_t) noexcept nogil
-    void (*wave)(void*, Py_ssize_t) noexcept nogil
     void (*blend)(void*, const void*, double, double, double, Py_ssize_t) noexcept nogil
     void (*add_scaled)(double*, const void*, double, Py_ssize_t) noexcept nogil
     void (*scan)(Candidates*, const void*, const void*, double) noexcept nogil

@@ -1,1 +1,4 @@
-"""All tuning policy. Nothing here changes a model by more than `tol`: it only decides the speed."""
+"""The tuning policy: pure functions from costs and sizes to a way of solving.
+
+Cycle counts are rough, and only ever compared.
+"""

@@ -3,6 +3,6 @@ from svmkit._qp.variables import Variables
 
 class ActiveSet:
     def __init__(
-        self, variables: Variables, lines: KernelRows, keeps_sums: bool = True
+        self, variables: Variables, kernel_rows: KernelRows, keeps_sums: bool = True
     ) -> None: ...
     def take_steps(self, goal: float, limit: int, effort: float) -> tuple[int, float]: ...

@@ -27,9 +27,9 @@ from svmkit._qp.variables cimport (
 
 
 cdef class ActiveSet:
-    """Newton steps, on float64 lines. Discard it once anything else moves the variables."""
+    """Newton steps, on float64 kernel rows. Discard it once anything else moves the variables."""
 
-    cdef KernelRows lines
+    cdef KernelRows kernel_rows
     cdef Variables v
     cdef int count, capacity
     cdef bint at_face_optimum, keeps_sums
@@ -41,17 +41,22 @@ cdef class ActiveSet:
     cdef double[::1] bottom, top, offset
     cdef unsigned char[::1] is_member
 
-    def __init__(self, Variables variables, KernelRows lines, bint keeps_sums=True):
+    def __init__(self, Variables variables, KernelRows kernel_rows, bint keeps_sums=True):
         self.v = variables
-        self.lines = lines
+        self.kernel_rows = kernel_rows
         self.keeps_sums = keeps_sums
         self.capacity = self.v.size
-        self.anchors[0] = self.anchors[1] = -1
+        self.anchors[:] = [-1, -1]
         self.at_face_optimum = True
         self.members = np.empty(self.capacity + 2, np.intp)
         self.factor = np.empty((self.capacity, self.capacity))
-        self.direction, self.change, self.cosines, self.sines, self.bottom, self.top, \
-            self.offset = np.empty((7, self.capacity + 2))
+        self.direction = np.empty(self.capacity + 2)
+        self.change = np.empty(self.capacity + 2)
+        self.cosines = np.empty(self.capacity + 2)
+        self.sines = np.empty(self.capacity + 2)
+        self.bottom = np.empty(self.capacity + 2)
+        self.top = np.empty(self.capacity + 2)
+        self.offset = np.empty(self.capacity + 2)
         self.is_member = np.zeros(self.capacity, np.uint8)
 
     def take_steps(self, double goal, long limit, double effort):
@@ -82,8 +87,8 @@ cdef class ActiveSet:
     cdef inline int group_of(self, Py_ssize_t i) noexcept nogil:
         return i >= self.v.split
 
-    cdef inline const double* line(self, Py_ssize_t i) noexcept nogil:
-        return <const double*>self.lines.get(i)
+    cdef inline const double* kernel_row(self, Py_ssize_t i) noexcept nogil:
+        return <const double*>self.kernel_rows.get(i)
 
     cdef inline double residual(self, Py_ssize_t i) noexcept nogil:
         return (self.v.f[i] + self.offset[i]) - self.level(self.group_of(i))
@@ -135,14 +140,14 @@ cdef class ActiveSet:
 
     cdef void append(self, Py_ssize_t j) noexcept nogil:
         cdef Py_ssize_t k, i, other, anchor = self.anchors[self.group_of(j)]
-        cdef const double* own = self.line(j)
+        cdef const double* own = self.kernel_row(j)
         cdef const double* anchored
         cdef double* column = &self.factor[self.count, 0]
         cdef double pivot = own[j], size = fabs(own[j])
         for k in range(self.count):
             column[k] = own[self.members[k]]
         if self.keeps_sums:
-            anchored = self.line(anchor)
+            anchored = self.kernel_row(anchor)
             pivot = (own[j] - own[anchor]) + (anchored[anchor] - anchored[j])
             size += fabs(anchored[anchor])
             for k in range(self.count):
@@ -189,8 +194,8 @@ cdef class ActiveSet:
                 moving += 1
         memset(&self.change[0], 0, self.v.size * sizeof(double))
         for k in range(moving):
-            self.lines.loops.add_scaled(
-                &self.change[0], self.line(self.members[k]), d[k], self.v.size
+            self.kernel_rows.loops.add_scaled(
+                &self.change[0], self.kernel_row(self.members[k]), d[k], self.v.size
             )
         for k in range(moving):
             curvature += d[k] * self.change[self.members[k]]
@@ -206,11 +211,12 @@ cdef class ActiveSet:
         for k in range(moving):
             i = self.members[k]
             b[i] = min(max(b[i] + size * d[k], self.bottom[i]), self.top[i])
-        self.lines.loops.add_scaled(self.v.f, &self.change[0], -size, self.v.size)
+        self.kernel_rows.loops.add_scaled(self.v.f, &self.change[0], -size, self.v.size)
         if blocker >= 0:
             i = self.members[blocker]
             b[i] = self.top[i] if d[blocker] > 0 else self.bottom[i]
-            self.is_member[i] = self.at_face_optimum = False
+            self.is_member[i] = False
+            self.at_face_optimum = False
             if blocker < self.count:
                 self.drop(blocker)
             else:

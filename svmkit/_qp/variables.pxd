@@ -5,6 +5,7 @@ cdef class Variables:
     cdef readonly object table, samples
     cdef readonly Py_ssize_t size, split
     cdef readonly double epsilon
+    # The rows of `table`: beta, gradient, lower and upper.
     cdef double* b
     cdef double* f
     cdef const double* floor
@@ -17,13 +18,13 @@ cdef class Variables:
 
 
 cdef inline double rise_offset(Variables v, Py_ssize_t i) noexcept nogil:
-    """What to add to the score for the objective's gain per unit of rise."""
+    """What to add to the gradient for the objective's gain per unit of rise."""
     cdef double slope = v.epsilon if v.b[i] < 0 else -v.epsilon
     return slope if v.b[i] < v.ceiling[i] else -INFINITY
 
 
 cdef inline double fall_offset(Variables v, Py_ssize_t i) noexcept nogil:
-    """What to add to the score for the objective's loss per unit of fall."""
+    """What to add to the gradient for the objective's loss per unit of fall."""
     cdef double slope = -v.epsilon if v.b[i] > 0 else v.epsilon
     return slope if v.b[i] > v.floor[i] else INFINITY
 

@@ -1,8 +1,9 @@
 """The state of a dual problem, and the passes over it that decide what to work on.
 
 Minimise  b'Kb / 2 - target'b + epsilon * sum|b|  with lower <= b <= upper, while the sums of
-b[:split] and b[split:] stay fixed. The score is target - Kb. A point is optimal when, in each
-group, no variable that can rise has a higher score than one that can fall.
+b[:split] and b[split:] stay fixed. The *gradient* f = target - Kb has the sign of the dual that
+is maximised. A point is optimal when, in each group, no variable that can rise has a higher
+gradient than one that can fall.
 """
 
 from libc.math cimport INFINITY, fabs
@@ -10,11 +11,11 @@ from libc.math cimport INFINITY, fabs
 import numpy as np
 
 # Within this share of its size of a bound, a variable is there but for rounding.
-cdef double DUST = 1e-9
+cdef double ROUNDING = 1e-9
 
 
 cdef class Variables:
-    """`table` has the lines beta, score, lower and upper; `samples` index the kernel matrix."""
+    """`table`, (4, n), holds beta, gradient, lower and upper. `samples`, (n,), index the kernel."""
 
     def __init__(self, table, samples, Py_ssize_t split, double epsilon):
         cdef double[:, ::1] view = table
@@ -78,35 +79,36 @@ cdef class Variables:
         return self.find_gap()
 
     def extremes(self, int group):
-        """Return the group's highest score that can rise and lowest that can fall."""
+        """Return the group's highest gradient that can rise and lowest that can fall."""
         cdef double high, low
         self.find_extremes(group, &high, &low)
         return high, low
 
     def take(self, chosen):
-        """Return a copy of the variables at these ascending positions."""
+        """Return a copy of the variables at these ascending indices."""
         return Variables(
             self.table.take(chosen, axis=1), self.samples.take(chosen),
             chosen.searchsorted(self.split), self.epsilon,
         )
 
     def threshold(self, int group):
-        """Return the group's multiplier: the score that its free variables share."""
+        """Return the group's multiplier: the gradient that its free variables share."""
         return self.find_threshold(group)
 
     cdef double find_threshold(self, int group) noexcept nogil:
-        cdef double total = 0, high = -INFINITY, low = INFINITY, dust = 0, b, rise, fall
+        cdef double total = 0, high = -INFINITY, low = INFINITY, negligible = 0, b, rise, fall
         cdef Py_ssize_t i, free = 0
         for i in range(self.boundary(group), self.boundary(group + 1)):
-            dust = max(dust, DUST * fabs(self.b[i]))
+            negligible = max(negligible, ROUNDING * fabs(self.b[i]))
         for i in range(self.boundary(group), self.boundary(group + 1)):
             b = self.b[i]
-            # A box much smaller than the other coefficients is not dust.
-            b = 0 if fabs(b) < min(dust, DUST * (self.ceiling[i] - self.floor[i])) else b
+            # A box much smaller than the other coefficients is not negligible.
+            if fabs(b) < min(negligible, ROUNDING * (self.ceiling[i] - self.floor[i])):
+                b = 0
             rise = self.f[i] + (self.epsilon if b < 0 else -self.epsilon)
             fall = self.f[i] + (-self.epsilon if b > 0 else self.epsilon)
-            rise = rise if b + DUST * fabs(b) < self.ceiling[i] else -INFINITY
-            fall = fall if b - DUST * fabs(b) > self.floor[i] else INFINITY
+            rise = rise if b + ROUNDING * fabs(b) < self.ceiling[i] else -INFINITY
+            fall = fall if b - ROUNDING * fabs(b) > self.floor[i] else INFINITY
             high = max(high, rise)
             low = min(low, fall)
             if rise == fall:
@@ -117,7 +119,7 @@ cdef class Variables:
         return low if high == -INFINITY else high if low == INFINITY else (high + low) / 2
 
     def near_violation(self, double reach):
-        """Return the variables that would violate optimality if their score were `reach` off."""
+        """Return the variables that would violate optimality with a gradient `reach` off."""
         chosen = np.empty(self.size + 1, np.intp)
         cdef Py_ssize_t[::1] out = chosen
         cdef Py_ssize_t i, count = 0
@@ -135,7 +137,7 @@ cdef class Variables:
         return chosen[:count]
 
     def urgency(self):
-        """Return two lines: the gain from each variable's rise, and from its fall."""
+        """Return the gain from each variable's rise, and from its fall, as (2, n)."""
         gains = np.empty((2, self.size))
         cdef double[:, ::1] out = gains
         cdef Py_ssize_t i
@@ -146,7 +148,7 @@ cdef class Variables:
         return gains
 
     def could_set_gap(self, const double[::1] noise, double negligible):
-        """Return the noisy variables that might be a group's extreme if scores were exact."""
+        """Return the variables whose `noise`, (n,), may hide that they are a group's extreme."""
         chosen = np.empty(self.size + 1, np.intp)
         cdef Py_ssize_t[::1] out = chosen
         cdef Py_ssize_t i, count = 0

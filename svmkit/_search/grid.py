@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import rankdata
 
-from svmkit._typing import Floats
+from svmkit._typing import Floats, Gamma
 
 _EXTENSIONS = 3
 
@@ -20,7 +20,7 @@ class Cell(NamedTuple):
 
     C: float
     epsilon: float | None
-    gamma: float | str | None
+    gamma: Gamma | None
 
     @property
     def params(self) -> dict[str, Any]:
@@ -50,7 +50,7 @@ class Axis:
 
 @dataclass
 class Results:
-    """For each cell tried: a line each of scores, fit times and score times, by fold."""
+    """For each cell tried: a sample each of scores, fit times and score times, by fold."""
 
     cells: dict[Cell, Floats] = field(default_factory=dict)
 
@@ -94,9 +94,9 @@ def search(axes: list[Axis], evaluate: Callable[[list[Cell]], dict[Cell, Floats]
     for _ in range(_EXTENSIONS):
         best = results.best()
         near = []
-        for place, (name, axis) in enumerate(zip(Cell._fields, axes, strict=True)):
-            value = best[place]
-            edge = axis.beyond(best[place])
+        for position, (name, axis) in enumerate(zip(Cell._fields, axes, strict=True)):
+            value = best[position]
+            edge = axis.beyond(best[position])
             if edge and results.mean(best) > results.mean(best._replace(**{name: edge[0]})):
                 axis.values = sorted([*axis.values, edge[1]])
             index = axis.values.index(value)

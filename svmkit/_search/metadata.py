@@ -93,13 +93,13 @@ def _refuse_others(params: dict[str, Any], *known: str) -> None:
         )
 
 
-def on_rows(params: dict[str, Any], rows: Indices, n_samples: int) -> dict[str, Any]:
-    """Return the metadata with these rows of each value that has one entry for each sample."""
+def on_samples(params: dict[str, Any], samples: Indices, n_samples: int) -> dict[str, Any]:
+    """Return the metadata with these samples of each value that has one entry for each sample."""
 
     def restricted(value: Any) -> Any:
         is_sequence = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
         if is_sequence and count(value) == n_samples:
-            return take(as_collection(value), rows)
+            return take(as_collection(value), samples)
         return value
 
     return {name: restricted(value) for name, value in params.items()}

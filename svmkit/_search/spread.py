@@ -48,17 +48,16 @@ class SpreadEvaluator(Evaluator):
                 path,
                 deadline,
                 path is paths[0],
-                self.new_model,
+                self.learner,
                 [self.folds[fold] for fold in group],
                 self.new_score,
-                self.may_calibrate,
             )
             for path, group in tasks
         )
         answers = Parallel(-1, batch_size=1, pre_dispatch="all")(calls)
         for (path, group), (found, errors, warnings, is_late) in zip(tasks, answers, strict=True):
-            for cell, lines in found.items():
-                results[cell][:, group] = lines
+            for cell, by_fold in found.items():
+                results[cell][:, group] = by_fold
             self.errors += errors
             self.warnings += warnings
             self.ran_out_of_time |= is_late

@@ -6,6 +6,6 @@ with needs_extra("dask"):
     import dask.array  # noqa: F401
     import distributed  # noqa: F401
 
-from svmkit.dask._estimators import SVC, SVR
+from svmkit._estimators.cluster import SVC, SVR
 
 __all__ = ["SVC", "SVR"]

@@ -1,4 +1,8 @@
-"""What every kernel object can do: be called, added, multiplied and scaled."""
+"""What every kernel can do: give its matrix, and be added, multiplied and scaled.
+
+The methods that start with an underscore are for the package's own use. All but `_resolved` expect
+a kernel that `_resolved` returned, whose parameters are checked numbers.
+"""
 
 from __future__ import annotations
 
@@ -12,27 +16,38 @@ from sklearn.utils import check_array
 
 from svmkit import _validation as rules
 from svmkit._data.collection import as_collection, count
-from svmkit._gram.binding import Basis
-from svmkit._gram.specs import Blend, Term
-from svmkit._gram.vector import VectorKernel
+from svmkit._gram.base import Gram, Sources
+from svmkit._gram.blend import BlendSources
+from svmkit._gram.tiled import TiledSources
+from svmkit._public import public
 from svmkit._threads import Workers
-from svmkit._typing import Floats
+from svmkit._typing import Collection, Floats, Indices
+
+#: Each kind of kernel, by the name that it has in a stored model and as an estimator's parameter.
+KERNEL_CLASSES: dict[str, type[Kernel]] = {}
 
 
-class Sample(NamedTuple):
-    """The data that a kernel's parameters are resolved on."""
+class KernelInput(NamedTuple):
+    """The samples that a kernel's parameters are resolved on."""
 
-    X: Any
-    names: Sequence[str] | None  # of its columns
-    counts: Floats | None  # of its rows; None if they are not training rows
+    X: Collection
+    feature_names: Sequence[str] | None
+    sample_weight: Floats | None  # None if they are not training samples
 
 
+@public("svmkit.kernels")
 class Kernel(BaseEstimator):
     """The base of the kernel objects. ``a + b``, ``a * b`` and ``2.0 * a`` are kernels too."""
 
+    _name: ClassVar[str]
     _rules: ClassVar[dict[str, rules.Rule]] = {}
 
-    def __call__(self, X: Any, Y: Any = None) -> np.ndarray:
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "_name" in vars(cls):
+            KERNEL_CLASSES[cls._name] = cls
+
+    def __call__(self, X: Collection, Y: Collection = None) -> np.ndarray:
         """Return the kernel matrix.
 
         Parameters
@@ -47,7 +62,7 @@ class Kernel(BaseEstimator):
         ndarray of shape (n_x, n_y)
             The kernel values, in float64.
         """
-        if Y is not None and not self._reads_text() and _is_vector(X) and _is_vector(Y):
+        if Y is not None and not self._reads_objects and _is_vector(X) and _is_vector(Y):
             return self([X], [Y])[0, 0]
         names = getattr(X, "columns", None)
         if names is not None and list(getattr(Y, "columns", names)) != list(names):
@@ -59,36 +74,58 @@ class Kernel(BaseEstimator):
             raise ValueError(f"X has {widths[0]} features, but Y has {widths[1]}.")
         if not count(X) or not count(Y):
             raise ValueError("A kernel matrix needs at least one sample on each side.")
-        kernel = self._resolved(Sample(X, names, np.ones(count(X)) if Y is X else None))
+        kernel = self._resolved(KernelInput(X, names, np.ones(count(X)) if Y is X else None))
+        targets = np.arange(count(Y))
         with Workers(None) as workers:
-            basis = Basis(kernel, X, count(X))
-            gram = basis.against(Y, workers)
-            rows = np.arange(count(Y))
-            matrix = gram.square(rows, False) if Y is X else gram.block(rows, basis.sources, False)
+            gram = kernel._sources(X).against(Y, workers)
+            if Y is X:
+                matrix = gram.square(targets, float32=False)
+            else:
+                matrix = gram.block(targets, np.arange(count(X)), float32=False)
             if not np.isfinite(matrix.sum()):
                 raise ValueError("The kernel overflows float64 on this data. Scale the features.")
         return matrix
 
-    def _checked(self, X: Any) -> Any:
-        if self._reads_text():
+    def _checked(self, X: Collection) -> Collection:
+        if self._reads_objects:
             return as_collection(X)
         options = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C"}
         return rules.canonical(check_array(rules.canonical(X), **options))
 
-    def _reads_text(self) -> bool:
-        return any(part._reads_text() for part in vars(self).values() if isinstance(part, Kernel))
+    @property
+    def _reads_objects(self) -> bool:
+        """Whether its samples need not be vectors of numbers."""
+        return any(part._reads_objects for part in vars(self).values() if isinstance(part, Kernel))
 
-    def _resolved(self, sample: Sample) -> VectorKernel | Term | Blend:
-        """Return the kernel with every parameter checked and fixed."""
-        kernel = self._as_part(sample)
-        return kernel.kernel if isinstance(kernel, Term) and kernel[1:] == (None, 0) else kernel
+    @property
+    def _is_linear(self) -> bool:
+        """Whether a model has a weight for each of the user's features."""
+        return False
 
-    def _as_part(self, sample: Sample) -> Term | Blend:
+    def _resolved(self, data: KernelInput) -> Kernel:
+        """Return a copy with every parameter checked, and fixed for these samples."""
         rules.check_values(type(self).__name__, vars(self), self._rules)
-        return self._build(sample)
+        parameters = self._resolved_parameters(data)
+        return KERNEL_CLASSES[self._name](**parameters)
 
-    def _build(self, sample: Sample) -> Term | Blend:
+    def _resolved_parameters(self, data: KernelInput) -> dict[str, Any]:
         raise TypeError("To define a kernel of your own, pass a function of two collections.")
+
+    def _gram(self, X: Collection, samples: Indices, workers: Workers, centred: bool) -> Gram:
+        """Return the square kernel matrix of X, of which only `samples` will be read.
+
+        `centred` promises coefficients that sum to zero. A shift of the data then only moves the
+        intercept of a linear model, so the linear kernel may measure from a centre.
+        """
+        return self._as_part(X, samples).training_gram(samples, workers)
+
+    def _sources(self, vectors: Collection) -> Sources:
+        """Return a model's vectors, ready to be paired with new samples."""
+        return self._as_part(vectors, np.arange(count(vectors)))
+
+    def _as_part(self, X: Collection, samples: Indices) -> TiledSources:
+        """Return X laid out for compiled code. It may be a table that also holds text."""
+        raise NotImplementedError
 
     def __add__(self, other: Kernel) -> Kernel:
         return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
@@ -105,14 +142,33 @@ class Kernel(BaseEstimator):
 
     def __eq__(self, other: object) -> bool:
         return type(self) is type(other) and all(
-            np.array_equal(value, vars(other)[name]) for name, value in vars(self).items()
+            value is vars(other)[name] or np.array_equal(value, vars(other)[name])
+            for name, value in vars(self).items()
         )
 
     def __hash__(self) -> int:
         return hash(type(self))  # the parameters can change
 
 
-def _is_vector(X: Any) -> bool:
+def as_plain_data(kernel: Kernel) -> dict[str, Any]:
+    """Return a resolved kernel in its stored form, which no renaming of our classes can outdate."""
+    return {"name": kernel._name} | {
+        name: as_plain_data(value) if isinstance(value, Kernel) else value
+        for name, value in vars(kernel).items()
+    }
+
+
+def from_plain_data(plain: dict[str, Any]) -> Kernel:
+    """Undo `as_plain_data`."""
+    parameters = {
+        name: from_plain_data(value) if isinstance(value, dict) else value
+        for name, value in plain.items()
+        if name != "name"
+    }
+    return KERNEL_CLASSES[plain["name"]](**parameters)
+
+
+def _is_vector(X: Collection) -> bool:
     if hasattr(X, "ndim"):
         return bool(X.ndim == 1)
     return isinstance(X, list | tuple) and bool(X) and isinstance(X[0], Real)
@@ -125,21 +181,26 @@ _WEIGHTS = rules.Rule(
 )
 
 
-def _blend(parts: list[Kernel], weights: Sequence[float], is_product: bool, data: Sample) -> Blend:
-    """Fold the parts' own scales into the weights, which saves each a pass."""
-    resolved = [part._as_part(data) for part in parts]
-    factors = list(map(float, weights))
-    for index, part in enumerate(resolved):
-        if isinstance(part, Blend) and len(part.parts) == 1:
-            resolved[index] = part.parts[0]
-            factors[index] = factors[index] * part.weights[0]
-    return Blend(tuple(resolved), tuple(factors), is_product)
+def _blend(
+    terms: list[tuple[Kernel, float]], is_product: bool, X: Collection, samples: Indices
+) -> BlendSources:
+    """Fold the kernels' own scales into their weights, which saves each a pass."""
+    parts = []
+    weights = []
+    for kernel, weight in terms:
+        while isinstance(kernel, Scaled):
+            weight *= kernel.weight
+            kernel = kernel.kernel
+        parts.append(kernel._as_part(X, samples))
+        weights.append(weight)
+    return BlendSources(parts, weights, is_product)
 
 
-def _factor(kernel: Any) -> str:
+def _factor(kernel: Kernel) -> str:
     return f"({kernel!r})" if isinstance(kernel, Sum) else repr(kernel)
 
 
+@public("svmkit.kernels")
 class Sum(Kernel):
     """``weights[0] * k1 + weights[1] * k2``, which ``k1 + k2`` makes.
 
@@ -157,6 +218,7 @@ class Sum(Kernel):
     RBF(gamma=0.5) + 0.1 * Linear()
     """
 
+    _name = "sum"
     _rules: ClassVar = {"k1": _KERNEL, "k2": _KERNEL, "weights": _WEIGHTS}
 
     def __init__(self, k1: Kernel, k2: Kernel, weights: Sequence[float] = (1, 1)) -> None:
@@ -164,8 +226,12 @@ class Sum(Kernel):
         self.k2 = k2
         self.weights = weights
 
-    def _build(self, sample: Sample) -> Blend:
-        return _blend([self.k1, self.k2], self.weights, False, sample)
+    def _resolved_parameters(self, data: KernelInput) -> dict[str, Any]:
+        weights = tuple(map(float, self.weights))
+        return {"k1": self.k1._resolved(data), "k2": self.k2._resolved(data), "weights": weights}
+
+    def _as_part(self, X: Collection, samples: Indices) -> TiledSources:
+        return _blend(list(zip((self.k1, self.k2), self.weights, strict=True)), False, X, samples)
 
     def __repr__(self) -> str:
         if not _WEIGHTS.accepts(self.weights):
@@ -174,6 +240,7 @@ class Sum(Kernel):
         return " + ".join(repr(part if w == 1 else Scaled(part, w)) for part, w in parts)
 
 
+@public("svmkit.kernels")
 class Product(Kernel):
     """The product of two kernels, which ``k1 * k2`` makes.
 
@@ -183,19 +250,24 @@ class Product(Kernel):
         The factors.
     """
 
+    _name = "product"
     _rules: ClassVar = {"k1": _KERNEL, "k2": _KERNEL}
 
     def __init__(self, k1: Kernel, k2: Kernel) -> None:
         self.k1 = k1
         self.k2 = k2
 
-    def _build(self, sample: Sample) -> Blend:
-        return _blend([self.k1, self.k2], (1, 1), True, sample)
+    def _resolved_parameters(self, data: KernelInput) -> dict[str, Any]:
+        return {"k1": self.k1._resolved(data), "k2": self.k2._resolved(data)}
+
+    def _as_part(self, X: Collection, samples: Indices) -> TiledSources:
+        return _blend([(self.k1, 1.0), (self.k2, 1.0)], True, X, samples)
 
     def __repr__(self) -> str:
         return f"{_factor(self.k1)} * {_factor(self.k2)}"
 
 
+@public("svmkit.kernels")
 class Scaled(Kernel):
     """A multiple of a kernel, which ``weight * kernel`` makes.
 
@@ -207,14 +279,18 @@ class Scaled(Kernel):
         The factor, not below zero.
     """
 
+    _name = "scaled"
     _rules: ClassVar = {"kernel": _KERNEL, "weight": rules.NON_NEGATIVE}
 
     def __init__(self, kernel: Kernel, weight: float = 1.0) -> None:
         self.kernel = kernel
         self.weight = weight
 
-    def _build(self, sample: Sample) -> Blend:
-        return _blend([self.kernel], [self.weight], False, sample)
+    def _resolved_parameters(self, data: KernelInput) -> dict[str, Any]:
+        return {"kernel": self.kernel._resolved(data), "weight": float(self.weight)}
+
+    def _as_part(self, X: Collection, samples: Indices) -> TiledSources:
+        return _blend([(self.kernel, self.weight)], False, X, samples)
 
     def __repr__(self) -> str:
         return f"{self.weight} * {_factor(self.kernel)}"

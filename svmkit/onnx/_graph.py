@@ -43,12 +43,12 @@ class Graph:
         return self("ReduceSum", value, [axis], keepdims=int(keep))
 
     def argmax(self, value: str) -> str:
-        """Return a column with the place of each row's first maximum."""
+        """Return a column with the index of each row's first maximum."""
         return self("ArgMax", value, axis=1)
 
-    def pick(self, value: str, places: str) -> str:
-        """Return a column with each row's entry at its place."""
-        return self("GatherElements", value, places, axis=1)
+    def pick(self, value: str, indices: str) -> str:
+        """Return a column with each row's entry at its index."""
+        return self("GatherElements", value, indices, axis=1)
 
     def max(self, value: str) -> str:
         return self.pick(value, self.argmax(value))  # ReduceMax changes its form at opset 18

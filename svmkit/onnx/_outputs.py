@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import BaseEstimator, is_regressor
 
-from svmkit._estimators.classifiers import KernelClassifier
+from svmkit._estimators.access import fitted_model
 from svmkit._interchange.exporting import refusal, whole_numbers
+from svmkit._model.packed import n_pairs
 from svmkit.onnx._graph import Graph
 from svmkit.onnx._margins import margins
 from svmkit.onnx._schemes import SchemeNodes
@@ -20,38 +21,39 @@ class Output(NamedTuple):
     shape: list[int | None]
 
 
-def declared(model: Any) -> list[Output]:
-    """Return the outputs. The first two are in the places that skl2onnx gives them."""
+def declared(model: BaseEstimator) -> list[Output]:
+    """Return the outputs. The first two are in the indices that skl2onnx gives them."""
     if is_regressor(model):
         return [Output("variable", float, [None, 1])]
-    if not is_classifier(model):
+    if not (classes := fitted_model(model).classes):
         return [Output("label", int, [None]), Output("scores", float, [None])]
     k = len(model.classes_)
     outputs = [Output("label", int if _labels(model).dtype.kind == "i" else str, [None])]
-    if _is_calibrated(model):
+    if classes.has_probabilities:
         outputs.append(Output("probabilities", float, [None, k]))
-    columns = k * (k - 1) // 2 if _scores_pairs(model) else k
+    columns = n_pairs(k) if _scores_pairs(model) else k
     return [*outputs, Output("scores", float, [None] if k == 2 else [None, columns])]
 
 
-def computed(g: Graph, model: Any, X: str) -> list[str]:
+def computed(g: Graph, model: BaseEstimator, X: str) -> list[str]:
     """Return the tensors of `declared`."""
-    values = margins(g, model, X)
+    function, classes = fitted_model(model)
+    values = margins(g, model, function, X)
     if is_regressor(model):
         return [values]
-    if not is_classifier(model):
+    if not classes:
         values = g.take(values, 0)
         return [g.take([-1, 1], g.integers(g("Greater", values, 0.0)), axis=0), values]
-    is_kernel = isinstance(model, KernelClassifier)
-    scheme = model._scheme()
+    scheme = classes.scheme
     nodes = SchemeNodes(g, scheme)
     probabilities = []
-    if _is_calibrated(model):
-        logits = g("Sub", g("Mul", values, -model.probA_), model._sign() * model.probB_)
+    if classes.sigmoids is not None:
+        slope, bias = classes.sigmoids
+        logits = g("Sub", g("Mul", values, -slope), bias)
         probabilities = [nodes.probabilities(logits)]
-        places = nodes.best(g("Mul", probabilities[0], model._probability_weights()))
+        indices = nodes.best(g("Mul", probabilities[0], classes.factors))
     else:
-        places = nodes.labels(values, is_kernel and model._break_ties)
+        indices = nodes.labels(values, classes.break_ties)
     if scheme.n_classes == 2:
         scores = g.take(values, 0)
     elif not _scores_pairs(model):
@@ -60,18 +62,14 @@ def computed(g: Graph, model: Any, X: str) -> list[str]:
         scores = values
     else:
         raise refusal(model, "ONNX", "multi_class='ovr' needs decision_function_shape='ovr'")
-    return [g.take(_labels(model), g.take(places, 0), axis=0), *probabilities, scores]
+    return [g.take(_labels(model), g.take(indices, 0), axis=0), *probabilities, scores]
 
 
-def _is_calibrated(model: Any) -> bool:
-    return len(getattr(model, "probA_", ())) > 0
-
-
-def _scores_pairs(model: Any) -> bool:
+def _scores_pairs(model: BaseEstimator) -> bool:
     return getattr(model, "decision_function_shape", "ovr") == "ovo"
 
 
-def _labels(model: Any) -> np.ndarray:
+def _labels(model: BaseEstimator) -> np.ndarray:
     if all(isinstance(label, str) for label in model.classes_):
         return model.classes_.astype(object)
     if (labels := whole_numbers(model.classes_, 64)) is None:

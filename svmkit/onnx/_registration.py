@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 from skl2onnx import update_registered_converter
 from skl2onnx._parse import _parse_sklearn
@@ -15,6 +15,12 @@ import svmkit
 from svmkit._interchange.exporting import refusal
 from svmkit.onnx import _outputs
 from svmkit.onnx._graph import LEAST_OPSET, Graph
+
+# skl2onnx's classes for these are private, and it ships no types.
+Scope: TypeAlias = Any
+Operator: TypeAlias = Any
+Variable: TypeAlias = Any
+ModelComponentContainer: TypeAlias = Any
 
 _MODELS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR", "OnlineSVC")
 _SEARCHES = ("SVCCV", "SVRCV")
@@ -35,7 +41,7 @@ class _Export:
     converter instead, which refuses.
     """
 
-    model: Any
+    model: BaseEstimator
 
 
 def register() -> None:
@@ -54,7 +60,9 @@ def register() -> None:
             )
 
 
-def _parse_model(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None) -> Any:
+def _parse_model(
+    scope: Scope, model: BaseEstimator, inputs: list[Variable], custom_parsers: dict | None = None
+) -> list[Variable]:
     check_is_fitted(model)
     if len(getattr(model, "classes_", ())) == 1:
         raise refusal(model, "ONNX", "it has only one class")
@@ -78,28 +86,33 @@ def _parse_model(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any 
     return operator.outputs
 
 
-def _parse_search(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None) -> Any:
+def _parse_search(
+    scope: Scope, model: BaseEstimator, inputs: list[Variable], custom_parsers: dict | None = None
+) -> list[Variable]:
     scope.get_options(model)
-    return _parse_sklearn(scope, model._best(), inputs, custom_parsers)
+    check_is_fitted(model)
+    return _parse_sklearn(scope, model.best_estimator_, inputs, custom_parsers)
 
 
-def _parse_unknown(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> NoReturn:
+def _parse_unknown(
+    scope: Scope, model: BaseEstimator, inputs: list[Variable], custom_parsers: dict | None = None
+) -> NoReturn:
     raise refusal(model, "ONNX", f"there are converters only for {', '.join(_MODELS + _SEARCHES)}")
 
 
-def _refuse_nested(operator: Any) -> NoReturn:
+def _refuse_nested(operator: Operator) -> NoReturn:
     reason = "it is inside an estimator other than a Pipeline or a search"
     raise refusal(operator.raw_operator, "ONNX", reason)
 
 
-def _in_fitted_order(model: Any, inputs: list[Any]) -> list[Any]:
+def _in_fitted_order(model: BaseEstimator, inputs: list[Variable]) -> list[Variable]:
     """A DataFrame becomes one input for each column."""
     names = list(getattr(model, "feature_names_in_", ()))
     by_name = {given.raw_name: given for given in inputs}
     return [by_name[name] for name in names] if by_name.keys() == set(names) else inputs
 
 
-def _convert(scope: Any, operator: Any, container: Any) -> None:
+def _convert(scope: Scope, operator: Operator, container: ModelComponentContainer) -> None:
     model = operator.raw_operator.model
     g = Graph(scope, container)
     if container.target_opset < LEAST_OPSET:
@@ -112,7 +125,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         g("Identity", value, output=output.full_name)
 
 
-def _check_inputs(model: Any, tensors: list[Any]) -> None:
+def _check_inputs(model: BaseEstimator, tensors: list[Any]) -> None:
     if not all(isinstance(tensor, _NUMBERS) for tensor in tensors):
         raise refusal(model, "ONNX", f"its input must be numbers, not {tensors}")
     widths: list[Any] = [

@@ -1,4 +1,4 @@
-"""`Scheme` as ONNX nodes. Rows of data come first here, and a label is a column of places."""
+"""`Scheme` as ONNX nodes. Samples come first here, and a label is a column of indices."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmkit._model.schemes import _LEAST_PAIR_PROBABILITY, Scheme, pair_index
+from svmkit._model.packed import pair_index, pairs
+from svmkit._model.schemes import LEAST_PAIR_PROBABILITY, Scheme
 from svmkit.onnx._graph import Graph
 
 _TINY = float(np.finfo(float).tiny)
@@ -64,7 +65,7 @@ class SchemeNodes:
         if len(present) == 2:
             return g("Max", self._expit(g("Concat", g("Neg", logits), logits, axis=1)), _TINY)
         if self.scheme.is_pairwise:
-            first, last = np.triu_indices(len(present), 1)
+            first, last = pairs(len(present))
             played = np.flatnonzero(present[first] & present[last])
             shares = self._couple(self._expit(g.take(logits, played)), int(present.sum()))
         else:
@@ -92,11 +93,12 @@ class SchemeNodes:
         return self.g.sum(table, axis=2, keep=False)
 
     def _table(self, for_first: str, for_second: str, k: int) -> str:
-        """Return, for each row, what each class gets against each other, and 0 against itself."""
-        g, (first, last) = self.g, np.triu_indices(k, 1)
-        places = np.zeros((k, k), int)
-        places[first, last], places[last, first] = np.arange(2 * len(first)).reshape(2, -1)
-        return g("Mul", g.take(g("Concat", for_first, for_second, axis=1), places), 1 - np.eye(k))
+        """Return, by sample, what each class gets against each other, and 0 against itself."""
+        g = self.g
+        first, last = pairs(k)
+        indices = np.zeros((k, k), int)
+        indices[first, last], indices[last, first] = np.arange(2 * len(first)).reshape(2, -1)
+        return g("Mul", g.take(g("Concat", for_first, for_second, axis=1), indices), 1 - np.eye(k))
 
     def _walk(self, margins: str) -> str:
         g = self.g
@@ -104,15 +106,15 @@ class SchemeNodes:
         wins = g.integers(g("Greater", margins, 0.0))
         first = g("Mul", g.take(wins, [0]), 0)
         for gap in range(k - 1, 0, -1):
-            machines = pair_index(np.arange(k - gap), np.arange(gap, k), k)
-            first = g("Sub", g("Add", first, 1), g.pick(g.take(wins, machines), first))
+            models = pair_index(np.arange(k - gap), np.arange(gap, k), k)
+            first = g("Sub", g("Add", first, 1), g.pick(g.take(wins, models), first))
         return first
 
     def _couple(self, wins: str, k: int) -> str:
         """Solve the system of `schemes._couple`. It is definite, so it needs no pivoting."""
         g = self.g
         unit = np.eye(k)
-        wins = g("Clip", wins, _LEAST_PAIR_PROBABILITY, 1 - _LEAST_PAIR_PROBABILITY)
+        wins = g("Clip", wins, LEAST_PAIR_PROBABILITY, 1 - LEAST_PAIR_PROBABILITY)
         r = self._table(wins, g("Sub", 1.0, wins), k)
         system = g("Sub", 1.0, g("Mul", r, g("Transpose", r, perm=[0, 2, 1])))
         system = g("Add", system, g("Mul", g.sum(g("Mul", r, r)), unit))

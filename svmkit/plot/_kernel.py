@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from sklearn.base import is_classifier
+from matplotlib.axes import Axes
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from svmkit._data.collection import count
 from svmkit._diagnosis.subject import kernel_block, spaced, unwrapped
-from svmkit._typing import Floats
+from svmkit._public import public
+from svmkit._typing import Collection, Floats, Vector
 from svmkit.plot._axes import Display, literal
 
 _MOST_LABELLED_CLASSES = 30
 
 
+@public("svmkit.plot")
 class KernelDisplay(Display):
     """The kernel matrix, ordered by class. A good kernel shows blocks on the diagonal.
 
@@ -24,7 +27,7 @@ class KernelDisplay(Display):
     matrix : ndarray of shape (n_samples, n_samples)
         The kernel values, already in order.
     labels : ndarray of shape (n_samples,), default=None
-        Each row's class, sorted.
+        Each sample's class, sorted.
 
     Attributes
     ----------
@@ -38,7 +41,13 @@ class KernelDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, y: Any = None, *, max_samples: int = 500, ax: Any = None
+        cls,
+        estimator: BaseEstimator,
+        X: Collection,
+        y: Vector | None = None,
+        *,
+        max_samples: int = 500,
+        ax: Axes | None = None,
     ) -> Self:
         """Plot a fitted model's kernel on a sample of X.
 
@@ -47,11 +56,11 @@ class KernelDisplay(Display):
         estimator : estimator
             A fitted svmkit estimator, or a ``Pipeline`` or search that ends in one.
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows.
+            The samples.
         y : array-like of shape (n_samples,), default=None
             Labels or targets to order them by.
         max_samples : int, default=500
-            The most rows to show.
+            The most samples to show.
         ax : matplotlib Axes, default=None
             Where to draw; None makes a figure.
 
@@ -69,7 +78,7 @@ class KernelDisplay(Display):
         labels = y[rows] if y is not None and is_classifier(svm) else None
         return cls(kernel_block(svm, X, rows), labels).plot(ax)
 
-    def plot(self, ax: Any = None) -> Self:
+    def plot(self, ax: Axes | None = None) -> Self:
         """Draw the matrix.
 
         Parameters

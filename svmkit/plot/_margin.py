@@ -6,20 +6,23 @@ from typing import Any, Self
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from scipy import sparse
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from svmkit._data.collection import count
 from svmkit._diagnosis.geometry import parts
 from svmkit._diagnosis.subject import fitted_on, unwrapped
-from svmkit._typing import Floats, Mask
+from svmkit._public import public
+from svmkit._typing import Collection, Floats, Mask, Vector
 from svmkit.plot._axes import Display, literal
 
 
+@public("svmkit.plot")
 class MarginDisplay(Display):
-    """Where the rows lie relative to a model's margin.
+    """Where the samples lie relative to a model's margin.
 
     In two dimensions it shows the boundary, the margins (for two classes) and circled support
     vectors; with more features, a histogram of decision values. For a regressor it shows the tube,
@@ -30,7 +33,7 @@ class MarginDisplay(Display):
     estimator : estimator
         A fitted svmkit estimator, or a ``Pipeline`` or search that ends in one.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
-        The rows. Support vectors are circled if these are the training rows.
+        The samples. Support vectors are circled if these are the training samples.
     y : array-like of shape (n_samples,), default=None
         Their labels or targets; not needed for ``OneClassSVM``.
     grid_resolution : int, default=300
@@ -43,7 +46,12 @@ class MarginDisplay(Display):
     """
 
     def __init__(
-        self, estimator: Any, X: Any, y: Any = None, *, grid_resolution: int = 300
+        self,
+        estimator: BaseEstimator,
+        X: Collection,
+        y: Vector | None = None,
+        *,
+        grid_resolution: int = 300,
     ) -> None:
         self.estimator = estimator
         self.X = X
@@ -52,7 +60,13 @@ class MarginDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, y: Any = None, *, grid_resolution: int = 300, ax: Any = None
+        cls,
+        estimator: BaseEstimator,
+        X: Collection,
+        y: Vector | None = None,
+        *,
+        grid_resolution: int = 300,
+        ax: Axes | None = None,
     ) -> Self:
         """Make the display, and draw it.
 
@@ -70,7 +84,7 @@ class MarginDisplay(Display):
         """
         return cls(estimator, X, y, grid_resolution=grid_resolution).plot(ax)
 
-    def plot(self, ax: Any = None) -> Self:
+    def plot(self, ax: Axes | None = None) -> Self:
         """Draw the picture that suits the model and the number of features.
 
         Parameters
@@ -108,7 +122,7 @@ class MarginDisplay(Display):
                 text.set_text(name)
         return self
 
-    def _points(self, svm: Any) -> Floats | None:
+    def _points(self, svm: BaseEstimator) -> Floats | None:
         """Return X as coordinates, if it has one or two numeric features."""
         if getattr(svm, "kernel", None) == "precomputed":
             return None
@@ -130,8 +144,10 @@ class MarginDisplay(Display):
             literal(self.X.columns[column]) if hasattr(self.X, "columns") else f"feature {column}"
         )
 
-    def _groups(self, svm: Any, y: Any, n_rows: int) -> list[tuple[str, Mask, Any]]:
-        """Return each class's name, rows and colour."""
+    def _groups(
+        self, svm: BaseEstimator, y: Collection, n_rows: int
+    ) -> list[tuple[str, Mask, Any]]:
+        """Return each class's name, samples and colour."""
         if not is_classifier(svm):
             return [("rows", np.ones(n_rows, bool), "C0")]
         k = len(svm.classes_)
@@ -140,7 +156,7 @@ class MarginDisplay(Display):
         )
         return [(literal(label), y == label, palette(c)) for c, label in enumerate(svm.classes_)]
 
-    def _plane(self, svm: Any, points: Floats, y: Any, support: Mask) -> None:
+    def _plane(self, svm: BaseEstimator, points: Floats, y: Collection, support: Mask) -> None:
         ax = self.ax_
         groups = self._groups(svm, y, len(points))
         xx, yy = np.meshgrid(*(self._span(column) for column in points.T))
@@ -161,7 +177,7 @@ class MarginDisplay(Display):
             self._legend.append((ax.scatter(*points[rows].T, s=14, color=colour), name))
         self._circle(points[support])
 
-    def _tube(self, svm: Any, points: Floats | None, y: Floats, support: Mask) -> None:
+    def _tube(self, svm: BaseEstimator, points: Floats | None, y: Floats, support: Mask) -> None:
         ax = self.ax_
         fitted = self.estimator.predict(self.X)
         along_feature = points is not None and points.shape[1] == 1
@@ -180,16 +196,16 @@ class MarginDisplay(Display):
         ax.set(xlabel=self._name(0) if along_feature else "prediction", ylabel="target")
         self._circle(np.column_stack([x, y])[support])
 
-    def _histogram(self, svm: Any, inner: Any, y: Any) -> None:
+    def _histogram(self, svm: BaseEstimator, inner: Collection, y: Collection) -> None:
         ax = self.ax_
         values = self.estimator.decision_function(self.X)
         groups = self._groups(svm, y, len(values))
         label = "decision value"
         if values.ndim > 1:
             values = np.full(len(values), np.inf)
-            label = "margin in the row's worst machine"
+            label = "margin in the sample's worst binary model"
             for part in parts(svm, inner, y, np.ones(len(values)), with_coef=False):
-                values[part.rows] = np.minimum(values[part.rows], part.y * part.fitted)
+                values[part.samples] = np.minimum(values[part.samples], part.y * part.fitted)
         bins = np.histogram_bin_edges(np.append(values, 0), 60)
         for name, rows, colour in groups:
             bars = ax.hist(values[rows], bins, histtype="stepfilled", color=colour, alpha=0.5)[2]

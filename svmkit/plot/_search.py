@@ -5,14 +5,18 @@ from __future__ import annotations
 from typing import Any, Self
 
 import numpy as np
+from matplotlib.axes import Axes
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from svmkit._public import public
 from svmkit._typing import Floats
 from svmkit.plot._axes import Display, literal
 
 _MOST_ANNOTATED_CELLS = 90
 
 
+@public("svmkit.plot")
 class SearchDisplay(Display):
     """A heat map of the mean cross-validated score over C and gamma.
 
@@ -40,7 +44,7 @@ class SearchDisplay(Display):
         self.best = best
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+    def from_estimator(cls, estimator: BaseEstimator, *, ax: Axes | None = None) -> Self:
         """Plot a finished search. Each cell shows its best score over any other parameters.
 
         Parameters
@@ -79,7 +83,7 @@ class SearchDisplay(Display):
         C, gamma = points[getattr(estimator, "best_index_", np.nanargmax(means))]
         return cls(Cs, gammas, scores, (Cs.index(C), gammas.index(gamma))).plot(ax)
 
-    def plot(self, ax: Any = None) -> Self:
+    def plot(self, ax: Axes | None = None) -> Self:
         """Draw the heat map, and frame the best cell.
 
         Parameters

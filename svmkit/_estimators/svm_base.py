@@ -1,0 +1,171 @@
+"""What the five kernel SVMs share: the call of `fit_svm`, and scikit-learn's attributes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from svmkit import _validation as rules
+from svmkit._estimators.base import Estimator
+from svmkit._estimators.inputs import (
+    dense_floats,
+    for_user,
+    make_read_only,
+    training_data,
+    users_sparse,
+)
+from svmkit._estimators.kernel import (
+    KERNEL_RULES,
+    checked_expansion,
+    kernel_matrix,
+    kernel_of,
+    published_vectors,
+)
+from svmkit._fit.driver import Report
+from svmkit._fit.formulations import Formulation
+from svmkit._fit.problems import Problems
+from svmkit._fit.progress import Progress
+from svmkit._fit.svm import KernelMatrix, fit_svm
+from svmkit._model.expansion import KernelExpansion, Support
+from svmkit._model.model import LinearWeights
+from svmkit._plan.dual import Settings
+from svmkit._threads import Workers
+from svmkit._typing import Collection, Floats, Matrix, Vector
+from svmkit.kernels import Kernel
+from svmkit.kernels._supplied import Precomputed
+
+_SUMMED_IN_COEF = "dual_coef_", "support_vectors_", "n_support_"
+
+
+class SupportVectorEstimator(Estimator):
+    _rules: ClassVar = {
+        **KERNEL_RULES,
+        "C": rules.POSITIVE_OR_INFINITE,
+        "nu": rules.number(lambda nu: 0 < nu <= 1, "a number above 0 and at most 1"),
+        "epsilon": rules.NON_NEGATIVE,
+        "shrinking": rules.BOOLEAN,
+        "max_iter": rules.integer(-1),
+    }
+    support_vectors_: Matrix
+    _coef: Matrix
+
+    @property
+    def coef_(self) -> Matrix:
+        """Each binary model's weight for each feature; only with the linear kernel. Read-only."""
+        if not (hasattr(self, "_coef") and self._has_linear_kernel()):
+            raise AttributeError("coef_ is only available after a fit with the linear kernel")
+        coef = self._function().linear_weights(None) if self._coef is None else self._coef
+        coef = users_sparse(coef.copy()) if sparse.issparse(coef) else coef.view()
+        (coef.data if sparse.issparse(coef) else coef).flags.writeable = False
+        return coef
+
+    def _has_linear_kernel(self) -> bool:
+        return self._kernel["name"] == "linear" and self._kernel["columns"] is None
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in _SUMMED_IN_COEF and "_coef" in self.__dict__:
+            self.__dict__["_coef"] = None
+        super().__setattr__(name, value)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._keep_coef(state.get("_coef"))
+
+    def _keep_coef(self, coef: Matrix) -> None:
+        """Predict from these weights from now on. What they sum may be replaced, but not edited."""
+        if coef is not None:
+            self._coef = coef
+            for name in _SUMMED_IN_COEF:
+                make_read_only(getattr(self, name))
+
+    def _formulation(self) -> Formulation:
+        raise NotImplementedError
+
+    def _settings(self) -> Settings:
+        cache_bytes = int(self.cache_size * 2**20)
+        return Settings(float(self.tol), self.shrinking, cache_bytes, int(self.max_iter))
+
+    def _fit(
+        self, X: Collection, y: Vector | None, sample_weight: Vector | None, progress: Progress
+    ) -> Warning | None:
+        kernel = kernel_of(self)
+        return self._fit_checked(
+            kernel, *training_data(self, kernel, X, y, sample_weight), progress
+        )
+
+    def _fit_checked(
+        self, kernel: Kernel, X: Collection, y: np.ndarray, weights: Floats, progress: Progress
+    ) -> Warning | None:
+        problems = self._problems(y, weights)
+        formulation = self._formulation()
+        weights = weights * (problems.weights > 0)
+        matrix = self._kernel_matrix(kernel, X, weights, progress.workers, formulation.sums_to_zero)
+        earlier = self._earlier_coef(problems)
+        model, report = fit_svm(matrix, formulation, problems, self._settings(), progress, earlier)
+        for name in ("laplace_scale_", "prob_density_marks_"):
+            self.__dict__.pop(name, None)  # these come from a LIBSVM file, not from a fit
+        self._publish(model, report)
+        gap = f"largest KKT gap {report.gap.max():.1e}"
+        progress.say(
+            f"done: {gap}, {report.steps.sum():,} steps, {len(self.support_):,} support vectors"
+        )
+        return self._convergence_warning(report.status, gap)
+
+    def _kernel_matrix(
+        self, kernel: Kernel, X: Collection, weights: Floats, workers: Workers, centred: bool
+    ) -> KernelMatrix:
+        return kernel_matrix(self, kernel, X, weights, workers, centred)
+
+    def _earlier_coef(self, problems: Problems) -> Floats | None:
+        """Return the last fit's coefficients by sample, if they are wanted and of this shape."""
+        if not (self.warm_start and self.__sklearn_is_fitted__()):
+            return None
+        coef = dense_floats(self.dual_coef_, "dual_coef_")
+        support = np.asarray(self.support_)
+        self._require_agreement(coef.shape[1:] == support.shape and np.isfinite(coef).all())
+        if len(coef) != problems.n_coef_rows:
+            return None
+        earlier = np.zeros((len(coef), len(problems.weights)))
+        kept = support < len(problems.weights)
+        earlier[:, support[kept]] = coef[:, kept]
+        return earlier
+
+    def _publish_function(self, function: KernelExpansion, report: Report) -> None:
+        assert function.support is not None
+        kernel = function.kernel
+        vectors = published_vectors(self, function.basis)
+        has_vectors = not (kernel._reads_objects or isinstance(kernel, Precomputed))
+        self.support_ = function.support.indices.astype(np.int32)
+        self.n_support_ = function.support.counts.astype(np.int32)
+        self.shape_fit_ = function.support.training_shape
+        self.support_vectors_ = vectors if has_vectors else np.empty((0, 0))
+        self._objects = vectors if kernel._reads_objects else None
+        is_sparse = sparse.issparse(self.support_vectors_)
+        self.dual_coef_ = users_sparse(function.coef) if is_sparse else function.coef
+        self.intercept_ = function.intercept
+        self.kkt_gap_ = report.gap
+        self.dual_objective_ = report.objective
+        self.fit_status_ = int(report.status.any())
+        self.n_iter_ = report.steps if hasattr(self, "classes_") else int(report.steps[0])
+        self._coef = None
+        self._keep_coef(for_user(function.weights))
+
+    def _function(self) -> KernelExpansion:
+        vectors = self.support_vectors_ if self._objects is None else self._objects
+        if self._kernel["name"] == Precomputed._name:
+            vectors = self.support_
+        support = Support(np.asarray(self.support_), np.asarray(self.n_support_), self.shape_fit_)
+        is_packed = getattr(self, "_multi_class", "ovr") != "ovr" and len(self.classes_) != 2
+        bounds = support.bounds if is_packed else None
+        expansion = checked_expansion(self, vectors, self.dual_coef_, self.intercept_, bounds)
+        return replace(expansion, support=support, weights=self._coef)
+
+    def _quickest_function(self) -> KernelExpansion | LinearWeights:
+        if self._coef is None:
+            return self._function()
+        intercept = np.array(self.intercept_, float, ndmin=1)
+        self._require_agreement(self._coef.shape[:1] == intercept.shape)
+        return LinearWeights(self._coef, intercept)

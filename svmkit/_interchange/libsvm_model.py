@@ -1,0 +1,112 @@
+"""A kernel SVM in LIBSVM's own terms, and the way between those and a `Model`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from svmkit._model import packed
+from svmkit._model.expansion import KernelExpansion, Support
+from svmkit._model.model import Classes, Model
+from svmkit._model.schemes import Scheme
+from svmkit._typing import Collection, Floats, Indices
+from svmkit.kernels import Kernel
+from svmkit.kernels._basis import Basis
+
+# A linear kernel's weights predict faster than its vectors. They are kept if they are this few
+# (8 MB), or at most this many times the numbers in the model.
+_FEW_WEIGHTS = 1 << 20
+_MOST_GROWTH = 4
+
+
+@dataclass(frozen=True)
+class LibsvmModel:
+    """Pairs of classes are packed, and each is positive for its first class.
+
+    That holds for two classes too, where a `Model` and scikit-learn have the opposite sign.
+    """
+
+    kernel: Kernel
+    vectors: Collection  # None for a precomputed kernel
+    support: Indices
+    n_support: Indices
+    coef: Floats
+    intercept: Floats
+    sigmoids: Floats  # probA and probB, with a column for each pair or with none
+
+    @classmethod
+    def of(
+        cls, function: KernelExpansion, classes: Classes | None, has_vectors: bool
+    ) -> LibsvmModel:
+        assert function.support is not None
+        support, counts, _ = function.support
+        sign = model_sign(counts)
+        sigmoids = np.empty((2, 0))
+        if classes and classes.sigmoids is not None:
+            sigmoids = classes.sigmoids * [[1], [sign]]
+        vectors = function.vectors if has_vectors else None
+        coef = sign * function.coef
+        return cls(
+            function.kernel, vectors, support, counts, coef, sign * function.intercept, sigmoids
+        )
+
+    def as_model(self, shape: tuple[int, ...], labels: np.ndarray | None = None) -> Model:
+        """Return the model for training data of this shape. It keeps the `vectors`."""
+        sign = model_sign(self.n_support)
+        support = Support(self.support, self.n_support, shape)
+        function = KernelExpansion(
+            Basis(self.kernel, self.support if self.vectors is None else self.vectors),
+            np.ascontiguousarray(sign * self.coef),
+            sign * self.intercept,
+            support.bounds if labels is not None and len(labels) != 2 else None,
+            support,
+        )
+        is_linear = self.kernel._is_linear and function.is_consistent(shape[1])
+        if is_linear and function.size and self._has_few_weights():
+            function = replace(function, weights=function.linear_weights(None))
+        if labels is None:
+            return Model(function)
+        k = len(labels)
+        scheme = Scheme("ovo", np.ones(k, bool), np.arange(k))  # LIBSVM's rule at a margin of zero
+        sigmoids = self.sigmoids * [[1], [sign]] if self.sigmoids.size else None
+        return Model(function, Classes(labels.copy(), scheme, np.ones(k), sigmoids=sigmoids))
+
+    def with_classes(self, chosen: Indices) -> LibsvmModel:
+        """Return the pairs among these classes, numbered in this order."""
+        ends = np.cumsum(self.n_support)
+        k = len(chosen)
+        taken = np.concatenate([np.arange(ends[c] - self.n_support[c], ends[c]) for c in chosen])
+        own = np.repeat(np.arange(k), self.n_support[chosen])
+        other = packed.opponents(own, k)
+        coef = self.coef[packed.row_against(chosen[own], chosen[other]), taken]
+        first, last = (chosen[side] for side in packed.pairs(k))
+        pairs = packed.pair_index(first, last, len(self.n_support))
+        sign = np.where(first < last, 1.0, -1.0)
+        sigmoids = self.sigmoids
+        if sigmoids.size:
+            sigmoids = np.array([sigmoids[0, pairs], sign * sigmoids[1, pairs]])
+        return LibsvmModel(
+            self.kernel,
+            None if self.vectors is None else self.vectors[taken],
+            self.support[taken],
+            self.n_support[chosen],
+            np.where((chosen[other] > chosen[own]) == (other > own), coef, -coef),
+            sign * self.intercept[pairs],
+            sigmoids,
+        )
+
+    def _has_few_weights(self) -> bool:
+        """Each vector adds to the weights of all its pairs, so many classes can dwarf the model."""
+        vectors = self.vectors
+        n_weights = len(self.intercept) * vectors.shape[1]
+        if sparse.issparse(vectors):
+            uses = np.count_nonzero(self.coef, axis=0)
+            n_weights = min(n_weights, int(uses @ np.diff(vectors.indptr)))
+        return n_weights <= max(_FEW_WEIGHTS, _MOST_GROWTH * (self.coef.size + vectors.size))
+
+
+def model_sign(n_support: Indices) -> float:
+    """The factor between LIBSVM's margins and those of a `Model`."""
+    return -1.0 if len(n_support) == 2 else 1.0

@@ -1,0 +1,121 @@
+"""Proximal Newton steps: the quadratic model plus the penalty's L1 part is a lasso."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from svmkit._data.design import Design
+from svmkit._gram.kernel_rows import BlockRows
+from svmkit._linear import coordinate
+from svmkit._linear.steps import Model, Stepper, hessian_in_parts
+from svmkit._plan import linear as policy
+from svmkit._qp.active_set import ActiveSet
+from svmkit._qp.variables import Variables
+from svmkit._threads import OutOfTime
+from svmkit._typing import Floats, Matrix
+
+# The violation, as a share of the penalty's `l1`, at which a lasso is solved but for rounding.
+_SOLVED = 1e-12
+
+
+class _Lasso(NamedTuple):
+    """The model on the chosen weights, without the loss's Hessian. Each is of shape (n_chosen,)."""
+
+    w: Floats
+    descent: Floats
+    ridge: Floats
+    l1: Floats  # 0 for the free intercept
+
+
+class ProximalStepper(Stepper):
+    """Solves the model for the weights in use and the worst violators among the others."""
+
+    needs_whole_step = True
+
+    def _minimise(self, model: Model, residual: float) -> Floats:
+        try:
+            return self._lasso_step(model, residual)[None]
+        except OutOfTime:
+            return np.zeros_like(model.w)
+
+    def _lasso_step(self, model: Model, residual: float) -> Floats:
+        (w,) = model.w
+        (descent,) = model.descent
+        (curvature,) = model.curvature
+        (ridge,) = model.ridge
+        l1 = np.where(np.arange(len(w)) < self.problem.n_penalised, self.problem.penalty.l1, 0)
+        violation = np.where(w == 0, np.abs(descent) - l1, np.abs(descent - np.sign(w) * l1))
+        in_use = (w != 0) | (l1 == 0)
+        priority = np.where(in_use, np.inf, violation / np.sqrt(self._feature_sizes))
+        chosen = np.flatnonzero(priority > 0)
+        most = policy.lasso_size(int(np.count_nonzero(in_use)))
+        if len(chosen) > most:
+            chosen = np.sort(chosen[np.argpartition(-priority[chosen], most)[:most]])
+        step = np.zeros(len(w))
+        if not len(chosen):
+            return step
+        lasso = _Lasso(w[chosen], descent[chosen], ridge[chosen], l1[chosen])
+        if policy.lasso_keeps_hessian(len(w), len(chosen)):
+            hessian = self._hessians.of(curvature)[np.ix_(chosen, chosen)]
+        else:
+            samples = np.flatnonzero(curvature)
+            block = self.design.take(samples).columns(chosen)
+            if len(chosen) > policy.SMALL_LASSO:
+                goal = residual * violation[chosen].max()
+                step[chosen], is_solved = self._by_sweeps(lasso, block, curvature[samples], goal)
+                if is_solved or len(chosen) > policy.LARGEST_DIRECT:
+                    return step
+            hessian = np.zeros((len(chosen),) * 2)
+            if len(samples):
+                part = Design.of(block, np.arange(len(samples)), 0, self.design.workers)
+                hessian = hessian_in_parts(part, curvature[samples], self._is_overdue)
+        step[chosen] = self._by_active_set(lasso, hessian)
+        return step
+
+    def _by_sweeps(
+        self, lasso: _Lasso, block: Matrix, curvature: Floats, goal: float
+    ) -> tuple[Floats, bool]:
+        """Return the step, and whether it will do. `block` is (len(curvature), n_chosen)."""
+        n_chosen = len(lasso.w)
+        scaled = sparse.diags_array(np.sqrt(curvature)) @ sparse.csr_array(block)
+        # One empty sample keeps the design from having no columns.
+        by_feature = sparse.vstack([scaled, sparse.csr_array((1, n_chosen))]).T.tocsr()
+        design = Design.of(by_feature, np.arange(n_chosen), 0, self.design.workers)
+        moved = lasso.w.copy()
+        change = np.zeros((1, design.width))
+        target = lasso.descent + lasso.ridge * lasso.w
+        sweeper = coordinate.Box(
+            design.held, moved[None], change, target, -np.inf, np.inf, lasso.ridge, lasso.l1
+        )
+        for _ in range(policy.LASSO_SWEEPS // policy.LASSO_SWEEPS_PER_CALL):
+            _, violation = sweeper.sweep(goal, policy.LASSO_SWEEPS_PER_CALL * n_chosen)
+            if violation <= goal or self._is_overdue():
+                return moved - lasso.w, True
+        return moved - lasso.w, False
+
+    def _by_active_set(self, lasso: _Lasso, upper: Floats) -> Floats:
+        """A lasso is the kernel solver's problem without its fixed sum.
+
+        `upper`, of shape (n_chosen, n_chosen), is the upper triangle of the loss's Hessian.
+        """
+        hessian = upper + np.triu(upper, 1).T + np.diag(lasso.ridge)
+        descent = lasso.descent
+        l1 = self.problem.penalty.l1
+        n = int(np.count_nonzero(lasso.l1))
+        # The free intercept follows the other weights, and is eliminated.
+        coupling = hessian[n:, :n] / hessian.diagonal()[n:, None]
+        reduced = hessian[:n, :n] - hessian[:n, n:] @ coupling
+        step = np.zeros(n)
+        if n:
+            gradient = descent[:n] - descent[n:] @ coupling
+            variables = Variables.of(lasso.w[:n], gradient, -np.inf, np.inf, np.arange(n), n, l1)
+            solver = ActiveSet(variables, BlockRows(reduced), keeps_sums=False)
+            for _ in range(policy.LASSO_CALLS):
+                steps, gap = solver.take_steps(_SOLVED * l1, n // 5 + 5, np.inf)
+                if gap <= _SOLVED * l1 or not steps or self._is_overdue():
+                    break
+            step = variables.beta - lasso.w[:n]
+        return np.concatenate([step, descent[n:] / hessian.diagonal()[n:] - coupling @ step])

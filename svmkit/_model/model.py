@@ -1,0 +1,92 @@
+"""A fitted model as a value. An estimator only shows it as scikit-learn's attributes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from svmkit._model.expansion import KernelExpansion
+from svmkit._model.predictor import KernelPredictor, LinearPredictor, Predictor
+from svmkit._model.schemes import Scheme
+from svmkit._threads import Workers
+from svmkit._typing import Collection, Floats, Indices, Matrix
+
+
+class LinearWeights(NamedTuple):
+    """margins = coef @ X' + intercept."""
+
+    coef: Matrix  # of shape (n_models, n_features)
+    intercept: Floats  # of shape (n_models,)
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The way from margins, of shape (n_models, n_samples), to labels and probabilities."""
+
+    labels: np.ndarray
+    scheme: Scheme
+    class_weight: Floats
+    break_ties: bool = False
+    #: A and B of each model's P(positive) = 1 / (1 + exp(A * margin + B)), of shape (2, n_models).
+    sigmoids: Floats | None = None
+    #: The factors on the probabilities when a label is chosen. None is all ones.
+    decision_weights: Floats | None = None
+    #: Whether the margins are log-odds as they stand, which then needs no sigmoids.
+    has_log_odds: bool = False
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.has_log_odds or self.sigmoids is not None
+
+    @property
+    def factors(self) -> Floats:
+        return np.ones(len(self.labels)) if self.decision_weights is None else self.decision_weights
+
+    def probabilities(self, margins: Floats) -> Floats:
+        """Return a row for each class."""
+        if self.sigmoids is None:
+            return self.scheme.probabilities(margins)
+        slope, bias = self.sigmoids[:, :, None]
+        return self.scheme.probabilities(-(slope * margins + bias))
+
+    def scores(self, margins: Floats) -> Floats:
+        """Return a row for each class; or for two classes one value, positive for the second."""
+        if len(self.labels) == 2:
+            return margins[0] + np.diff(np.log(self.factors)) if self.has_log_odds else margins[0]
+        if self.has_log_odds:
+            return np.log(np.maximum(self._merits(margins), np.finfo(float).tiny))
+        return self.scheme.scores(margins)
+
+    def predicted(self, predictor: Predictor) -> Indices:
+        """Return each sample's index in `labels`."""
+        if self.has_probabilities:
+            return predictor.evaluate(lambda margins: self.scheme.best(self._merits(margins)))
+        return predictor.labels(self.scheme, self.break_ties)
+
+    def _merits(self, margins: Floats) -> Floats:
+        return self.factors[:, None] * self.probabilities(margins)
+
+
+class Model(NamedTuple):
+    """Binary models, each of which gives a sample a margin; for a classifier, with its classes."""
+
+    function: KernelExpansion | LinearWeights
+    classes: Classes | None = None
+
+    @contextmanager
+    def predicting(self, X: Collection, n_jobs: int | None) -> Iterator[Predictor]:
+        """Give the margins of checked samples, to be computed a chunk at a time."""
+        with Workers(n_jobs) as workers:
+            yield self._predictor(X, workers)
+
+    def _predictor(self, X: Collection, workers: Workers) -> Predictor:
+        function = self.function
+        if isinstance(function, LinearWeights):
+            return LinearPredictor(function.coef, function.intercept, X, workers)
+        if function.weights is not None:
+            return LinearPredictor(function.weights, function.intercept, X, workers)
+        return KernelPredictor(function, X, workers)

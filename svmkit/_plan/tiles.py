@@ -1,0 +1,87 @@
+"""The sizes of the tiles that kernel values are computed in, and of each thread's share."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from svmkit._plan.storage import FLOAT64_SLOWDOWN, KernelCosts
+
+# In cycles: the least work worth waking a thread for, and the most between two looks at Ctrl-C.
+_LEAST_SHARE = 4e5
+_LONGEST_CALL = 1e8
+_SHARES = 8  # of the targets, which balances the load; more would only add calls
+_VECTOR = 16  # float32 values in the widest register
+# Entries of a panel that stay in L2, so that single kernel rows are cheap whatever the features.
+_CACHED_PANEL = 40_000
+# Entries of the packed samples of a dense tile, which GEMM then streams through its own blocks.
+_DENSE_PANEL = 1 << 20
+#: Samples along each side of a block that goes through NumPy: it then takes half a megabyte.
+BLOCK_EDGE = 256
+# Cycles in a square block, from which its bands are worth sharing among threads.
+PARALLEL_SQUARE_CYCLES = 4e6
+# Of a product with a matrix in memory: the values, and the most samples a side, in one call.
+GATHERED_VALUES = 1 << 20
+GATHERED_SIDE = 4096
+# Of a user's function: a guess at its cycles per value; the samples a side that it is asked for at
+# a time; and those in a block of which only the diagonal is wanted.
+FUNCTION_CYCLES = 100
+FUNCTION_EDGE = 512
+FUNCTION_DIAGONAL = 16
+
+
+class Tiling(NamedTuple):
+    width: int  # targets in a tile
+    depth: int  # sources in a tile
+    share: int  # targets that a thread takes at a time
+    span: int  # sources in one compiled call
+
+
+def cycles_per_value(nonzeros: float, is_sparse: bool, is_euclidean: bool) -> float:
+    """Return the cost of a float32 value, for samples with this many stored features."""
+    features_per_cycle = 6 if not is_euclidean else 10 if is_sparse else 15
+    return 1.5 + nonzeros / features_per_cycle
+
+
+def tile_shape(n_features: int, uses_gemm: bool, float32: bool) -> tuple[int, int]:
+    """Return targets by sources, such that a tile and what it is made from stay in cache."""
+    if not uses_gemm:
+        return (256 if n_features <= 128 else 64), 64
+    if n_features < 100:
+        return 256, 128 if float32 else 64
+    edge = min(max(_DENSE_PANEL // n_features, 8), 512)
+    return edge, edge
+
+
+def plan_tiles(
+    shape: tuple[int, int], n_targets: int, n_sources: int, cycles: float, float32: bool
+) -> Tiling:
+    """Divide a block into tiles of at most `shape`. The number of threads plays no part."""
+    width = _even_part(n_targets, shape[0])
+    depth = _even_part(n_sources, shape[1])
+    cycles *= 1 if float32 else FLOAT64_SLOWDOWN
+    span = depth * max(1, int(_LONGEST_CALL / (cycles * width * depth)))
+    strip = cycles * width * min(span, n_sources)
+    strips = min(max(_LEAST_SHARE / strip, n_targets / width / _SHARES), _LONGEST_CALL / 16 / strip)
+    return Tiling(width, depth, width * max(1, int(strips)), span)
+
+
+def _even_part(total: int, most: int) -> int:
+    """Return the size, in whole vectors if there are several, of equal parts of at most `most`."""
+    if total <= most or most % _VECTOR:
+        return min(total, most)
+    return _VECTOR * math.ceil(total / math.ceil(total / most) / _VECTOR)
+
+
+def band_edge(n_samples: int) -> int:
+    """Return the width of the bands in which one triangle of a square block is computed."""
+    if n_samples < BLOCK_EDGE:
+        return n_samples
+    if n_samples > 16 * BLOCK_EDGE:
+        return 2 * BLOCK_EDGE
+    return math.ceil(n_samples / max(2, n_samples // BLOCK_EDGE))
+
+
+def computes_rows_on_demand(costs: KernelCosts, n_samples: int) -> bool:
+    """Whether SMO on so many samples computes each kernel row as it needs it, and not the block."""
+    return costs.has_cheap_rows or n_samples * costs.panel_features <= _CACHED_PANEL
