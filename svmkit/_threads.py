@@ -6,9 +6,10 @@ import multiprocessing
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, Self, TypeVar
@@ -157,6 +158,12 @@ class _Scope(threading.local):
     errors: tuple[list[BaseException], ...] = ()
 
 
+def _popped(queue: deque[int]) -> Iterator[int]:
+    with suppress(IndexError):
+        while True:
+            yield queue.popleft()
+
+
 class Workers:
     """A context whose threads start on first need and have ended when it closes.
 
@@ -215,7 +222,7 @@ class Workers:
         if min(wanted, self._size) <= 1:
             return [self._checked(function, item) for item in items]
         results: list[Any] = [None] * len(items)
-        queue = iter(range(len(items)))
+        queue = deque(range(len(items)))  # which is safe without the interpreter's lock too
         wanted = min(wanted, self._size)
         errors: list[BaseException] = []
         enclosing = self._scope.errors
@@ -224,7 +231,7 @@ class Workers:
             before = self._scope.errors
             self._scope.errors = (*enclosing, errors)
             try:
-                for index in queue:
+                for index in _popped(queue):
                     results[index] = self._checked(function, items[index])
             except BaseException as error:
                 errors.append(error)

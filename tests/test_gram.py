@@ -9,6 +9,7 @@ from scipy import sparse
 from truth import KERNELS, kernel_matrix
 
 from svmkit import SVC
+from svmkit._gram.band import BandGram
 from svmkit._gram.cached import CachedGram
 from svmkit._gram.function import FunctionGram
 from svmkit._gram.held import HeldGram
@@ -100,5 +101,38 @@ def test_a_pair_of_class_blocks_is_the_kernel_matrix(workers):
     gram = kernel._gram(X, order, workers, centred=True)
     rows = np.concatenate([members[0], members[2]])
     first, last = (gram.square(members[c], float32=True) for c in (0, 2))
-    pair = HeldGram(gram, rows, first, gram.block(members[2], members[0], True), last)
+    cross = gram.block(members[2], members[0], True)
+    pair = HeldGram(gram, rows, first, cross, cross.T.copy(), last)
+    K, coef = naive(kernel, X, X), np.random.default_rng(2).normal(size=len(rows))
+    for some in rows, rows[::2], rows[::9], np.random.default_rng(3).permutation(rows):
+        assert_allclose(pair.block(some, rows, True), K[np.ix_(rows, some)], atol=1e-5)
+        assert_allclose(pair.product(some, rows, coef, True), coef @ K[rows][:, some], atol=1e-4)
+        own = coef[: len(some)]
+        assert_allclose(pair.product(rows, some, own, True), own @ K[some][:, rows], atol=1e-4)
     assert_allclose(pair.block(rows, rows, True), naive(kernel, X[rows], X[rows]), atol=1e-5)
+
+
+@pytest.mark.parametrize("n", [1, 768, 2000])
+def test_a_symmetric_product_is_the_plain_one(n, workers):
+    X, coef = np.random.default_rng(0).normal(size=(n, 20)), np.random.default_rng(1).normal(size=n)
+    kernel, samples = as_kernel("rbf", 0.05), np.arange(n)[::-1].copy()
+    product = kernel._gram(X, samples, workers, False).symmetric_product(samples, coef, False)
+    assert_allclose(product, naive(kernel, X[samples], X[samples]) @ coef, atol=1e-12)
+
+
+def test_a_band_stays_the_kernel_matrix_as_samples_come_and_go(workers):
+    rng = np.random.default_rng(0)
+    X, kernel = rng.normal(size=(4500, 10)), as_kernel("rbf", 0.1)
+    band = BandGram(kernel._gram(X, np.arange(4500), workers, False), 4500, 3500, lambda: None)
+    K = naive(kernel, X, X)
+    for size, n_spare in (5, 0), (2300, 0), (900, 700), (3500, 0), (1500, 4500), (3400, 20):
+        wanted = rng.permutation(4500)[:size]
+        band.hold(wanted, spare=rng.permutation(4500)[:n_spare])
+        held = band.samples
+        assert band.holds(wanted).all()
+        assert len(set(held)) == len(held) <= 3500
+        sources = rng.choice(held, 300)
+        coef = rng.normal(size=300)
+        assert_allclose(
+            band.product(held, sources, coef, True), coef @ K[sources][:, held], atol=6e-4
+        )

@@ -7,17 +7,18 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics.pairwise import rbf_kernel
-from truth import assert_optimal, noisy, violation
+from truth import ESTIMATORS, assert_optimal, data_for, noisy, violation
 
-from svmkit import SVC, ApproximateSVC, LinearSVC, NuSVC
-from svmkit._dual import subsample
+from svmkit import SVC, SVR, ApproximateSVC, LinearSVC, NuSVC
+from svmkit._dual import band, subsample
 from svmkit._dual.batch import Batch
 from svmkit._dual.problem import Problem
 from svmkit._dual.solver import Solver
 from svmkit._fit.progress import Progress
 from svmkit._gram import cached, held
+from svmkit._gram.band import BandGram
 from svmkit._model import packed
 from svmkit._monitor import Status
 from svmkit._plan.dual import Attempt, Route, Settings, Start, plan_dual
@@ -27,7 +28,7 @@ from svmkit._threads import Workers
 from svmkit.kernels import RBF, Linear
 
 SETTINGS = Settings(tol=1e-3, shrinking=True, cache_bytes=200 << 20, max_steps=-1)
-SMALL_SETS = {"largest_whole": 100, "working_size": 64, "may_hold": False}
+SMALL_SETS = {"largest_whole": 100, "working_size": 64, "may_hold": False, "band_capacity": 0}
 
 
 def solved(kernel, X, y, **forced):
@@ -83,6 +84,48 @@ def test_every_route(kernel, attempt, after_smo):
     assert solved(kernel, X, y, attempts=attempts).attempt == attempt
 
 
+@pytest.mark.parametrize("capacity", [250, 600, 1500])
+def test_a_band_of_any_capacity(capacity):
+    X, y, _ = noisy(1500, 30)
+    forced = {"storage": Storage.CACHED, "start": Start.SUBSAMPLE, "cache_bytes": 1 << 20}
+    with spy(BandGram, "kernel_rows") as reads, spy(cached.CachedGram, "_admit") as cache_fills:
+        solved(RBF(1 / 30), X, y, **forced, **SMALL_SETS | {"band_capacity": capacity})
+    assert reads.called
+    assert capacity == 250 or not cache_fills.called
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_every_formulation_on_a_band_reports_its_true_gap(estimator):
+    X, y = data_for(estimator, 4500, 100)
+    weights = np.random.default_rng(0).integers(0, 8, len(y)) / 4
+    with spy(BandGram, "kernel_rows") as reads, spy(cached.CachedGram, "_admit") as cache_fills:
+        model = estimator(n_jobs=2, cache_size=40).fit(X, y, weights)
+    assert reads.called
+    assert not cache_fills.called
+    assert_allclose(model.kkt_gap_, assert_optimal(model, X, y, weights), atol=1e-7)
+    alone = estimator(n_jobs=1, cache_size=40).fit(X, y, weights)
+    assert_array_equal(alone.dual_coef_, model.dual_coef_)
+
+
+def test_folds_and_warm_starts_go_on_from_a_band():
+    X, y, _ = noisy(4500, 100)
+    options = {"probability": True, "random_state": 0}
+    with spy(band, "refine") as refined:
+        model = SVC(warm_start=True, cache_size=40, **options).fit(X, y)
+    assert refined.call_count == 6
+    cached_only = SVC(cache_size=10, **options).fit(X, y)
+    assert_allclose(model.predict_proba(X), cached_only.predict_proba(X), atol=2e-3)
+    assert_optimal(model.set_params(C=2, probability=False).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("model", [SVC(C=1e4), SVR(tol=1e-7), SVR(C=100)], ids=repr)
+def test_what_sixteen_bits_cannot_carry_is_still_solved(model):
+    X, y, signal = noisy(4300, 2, noise=0.05)
+    X = X @ np.random.default_rng(0).normal(size=(2, 100))  # of so low a rank that rounding shows
+    y = y if isinstance(model, SVC) else signal
+    assert_optimal(model.set_params(cache_size=40).fit(X, y), X, y)
+
+
 def test_a_factor_that_misses_too_much_gives_way():
     X, y, _ = noisy(900, 30)
     attempts = Attempt(Route.FACTOR, rank=20), Attempt(Route.SMO)
@@ -99,6 +142,7 @@ def test_a_factor_that_misses_too_much_gives_way():
         (SVC(), 1200, 120, "kernel values held"),
         (SVC(cache_size=5), 3200, 120, "cached in 5 MB;"),
         (SVC(), 3200, 120, "or held if most samples are support vectors"),
+        (SVC(cache_size=40), 4500, 120, "held in 16 bits"),
         (SVC(kernel="linear"), 1500, 4, "zero; Newton's method on the features"),
     ],
 )

@@ -73,7 +73,7 @@ def restart_in_float64(descent: Descent) -> None:
     descent.setback = None
     ledger.settle()
     ledger.float32 = False
-    ledger.noise[:] = 0
+    ledger.noise[:] = ledger.lag[:] = 0
     ledger.variables.gradient[:] = ledger.exact_gradient(np.arange(ledger.variables.size))
 
 

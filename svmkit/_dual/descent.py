@@ -8,7 +8,8 @@ are near violation (shrinking, which recurses) or a working set (which SMO solve
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import Enum
 
 import numpy as np
@@ -57,6 +58,7 @@ class Descent:
         self.settings = settings
         self.monitor = monitor
         self.steps = 0
+        self._least_set = 0
         self.stop: Status | None = None
         self.setback: Setback | PrecisionLost | None = None
         #: Whether it was cut short with a true gradient on a subsample, and NaN elsewhere.
@@ -77,6 +79,17 @@ class Descent:
         """End, so that the next route is tried."""
         self.setback = Setback.TOO_SLOW
 
+    @contextmanager
+    def using(self, gram: Gram, plan: Plan) -> Iterator[None]:
+        """Read kernel values from another storage meanwhile."""
+        usual = self.gram, self.plan
+        self.gram = gram
+        self.plan = plan
+        try:
+            yield
+        finally:
+            self.gram, self.plan = usual
+
     def count(self, steps: int) -> None:
         self.steps += steps
         if 0 <= self.settings.max_steps <= self.steps:
@@ -89,7 +102,7 @@ class Descent:
 
     def run(self, variables: Variables, goal: float) -> None:
         """Lower the gap of `variables` to `goal`, unless stopped or stalled."""
-        if variables.size <= self.plan.largest_whole:
+        if variables.size <= max(self.plan.largest_whole, self._least_set):
             self._solve_working_set(variables, goal)
             return
         patience = Patience(variables, allowance=20)
@@ -99,10 +112,14 @@ class Descent:
             if out_of_time and self.steps:
                 self.stop = Status.TIME_LIMIT
             elif not self._shrink(variables, gap, goal):
-                size = policy.LAST_MINUTE_SET if out_of_time else self.plan.set_size(variables.size)
+                size = max(self.plan.set_size(variables.size), self._least_set)
+                size = policy.LAST_MINUTE_SET if out_of_time else size
                 previous = choose_working_set(variables, size, previous)
                 aim = max(goal, gap / policy.WORKING_SET_FALL)
+                before = self.steps
                 self._improve(variables, previous, aim, self._solve_working_set)
+                grown = self.plan.grown(size, self.steps - before, self.ledger.variables.size)
+                self._least_set = max(self._least_set, grown)
 
     def _goes_on(self, gap: float, goal: float, patience: Patience) -> bool:
         """A stall stops every level: if each only returned, their patience would multiply."""

@@ -44,6 +44,8 @@ class Ledger:
             self.scale.max()
         )
         self.noise = np.zeros(variables.size)
+        #: A bound on each gradient's further error, from changes that it has not followed.
+        self.lag = np.zeros(variables.size)
         # A target far beyond the others is either far from setting the gap, or needs coefficients
         # so large that their rounding counts for more.
         sizes = np.abs(problem.target)
@@ -122,32 +124,42 @@ class Ledger:
         self._walk = 0.0
         self._settled[:] = beta
 
+    def forget_steps(self) -> None:
+        """Note that the gradient has been computed afresh from the coefficients."""
+        self._walk = 0.0
+        self._settled[:] = 0
+
     def certify(self, negligible: float, caution: float = 16) -> None:
         """Make the gap exact, but for `negligible`.
 
         Before many gradients are recomputed, a few of them may lower the noise to `caution` times
-        the largest error among them.
+        the largest error among them, and then some hundreds may lower it further.
         """
-        may_trust_probes = True
         self.settle()
         variables = self.variables
         noise = self.noise
-        while len(doubtful := variables.could_set_gap(noise, negligible)):
-            is_probe = may_trust_probes and len(doubtful) > 8 * _PROBES
-            may_trust_probes = False
+        # Each round of probes: how many, the factor on their largest error, and the most narrowing.
+        rounds = [(3 * _PROBES, caution, caution**2 / 2000), (32 * _PROBES, 4, 0.125)]
+        safety = 4  # the least that the noise is beside any error that is found
+        while len(doubtful := variables.could_set_gap(noise + self.lag, negligible)):
+            n_probes, factor, least = rounds.pop(0) if rounds else (len(doubtful), 1, 1)
+            noisy = doubtful[self.lag[doubtful] < 0.01 * noise[doubtful]]
+            is_probe = len(noisy) > 3 * n_probes
             if is_probe:
-                doubtful = doubtful[scattered(len(doubtful), 3 * _PROBES)]
+                doubtful = noisy[scattered(len(noisy), n_probes)]
             elif len(doubtful) < _PROBES < variables.size:
                 probes = scattered(variables.size, _PROBES)
                 doubtful = np.union1d(doubtful, probes[noise[probes] > negligible])
             exact = self.exact_gradient(doubtful)
-            excess = float((np.abs(exact - variables.gradient[doubtful]) / noise[doubtful]).max())
+            errors = np.abs(exact - variables.gradient[doubtful]) - self.lag[doubtful]
+            excess = float((errors / np.maximum(noise[doubtful], 1e-300)).max())
             variables.gradient[doubtful] = exact
-            noise[doubtful] = 0
-            if excess > 0.25:  # repeated samples, for one, make errors add up in step
-                noise *= 8 * excess
+            noise[doubtful] = self.lag[doubtful] = 0
+            if excess * safety > 1:  # repeated samples, for one, make errors add up in step
+                noise *= 2 * safety * excess
             elif is_probe:
-                noise *= min(1, max(caution * excess, caution**2 / 2000))
+                noise *= min(1, max(factor * excess, least))
+                safety = min(safety, factor / 2)
 
     def exact_gradient(self, chosen: Indices) -> Floats:
         samples = self.problem.samples

@@ -73,6 +73,7 @@ class Solution:
     problem: Problem
     variables: Variables
     noise: Floats  # how far each gradient may be off
+    lag: Floats  # and further, as in `Ledger`
     floor: float  # how far it would still be off if computed afresh in float64
     gap: float
     steps: int

@@ -88,7 +88,15 @@ def _from_weights(descent: Descent, primal: low_rank.Primal) -> Solution | None:
         return None
     steps = descent.steps
     return Solution(
-        ledger.problem, variables, ledger.noise, 0, gap, steps, Status.CONVERGED, primal.weights
+        ledger.problem,
+        variables,
+        ledger.noise,
+        ledger.lag,
+        0,
+        gap,
+        steps,
+        Status.CONVERGED,
+        primal.weights,
     )
 
 
@@ -125,6 +133,8 @@ def _solution(descent: Descent, gap: float, status: Status) -> Solution:
     ledger = descent.ledger
     floor = ledger.floor()
     steps = descent.steps
-    solution = Solution(ledger.problem, ledger.variables, ledger.noise, floor, gap, steps, status)
+    solution = Solution(
+        ledger.problem, ledger.variables, ledger.noise, ledger.lag, floor, gap, steps, status
+    )
     solution.kernel_rows = descent.kernel_rows if descent.settings.keeps_rows else {}
     return solution

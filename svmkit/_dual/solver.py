@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmkit._dual import routes, subsample
+from svmkit._dual import band, routes, subsample
 from svmkit._dual.descent import Descent
 from svmkit._dual.precision import FLOAT64_ROUNDOFF, Ledger
 from svmkit._dual.problem import PrecisionLost, Problem, Solution
 from svmkit._dual.routes import Outcome, Unfinished
 from svmkit._dual.start import move_near, move_to
+from svmkit._gram.band import BandGram
 from svmkit._gram.base import Gram
 from svmkit._gram.cached import CachedGram
 from svmkit._gram.held import HeldGram
@@ -33,15 +34,19 @@ class Solver:
     samples: Indices
     settings: Settings
     plan: Plan
+    band: BandGram | None = None
 
     @classmethod
     def following(cls, plan: Plan, gram: Gram, samples: Indices, settings: Settings) -> Solver:
         """Return the solver with `gram` put into the plan's storage."""
+        held = None
         if plan.storage is Storage.HELD and gram.costs.origin is not Origin.HELD:
             gram = HeldGram(gram, samples)
         elif plan.storage is Storage.CACHED:
             gram = CachedGram(gram, samples, plan.cache_bytes)
-        return cls(gram, samples, settings, plan)
+            if plan.band_capacity:
+                held = BandGram(gram.uncached, samples.max() + 1, plan.band_capacity, gram.release)
+        return cls(gram, samples, settings, plan, held)
 
     def adapted_to(self, problem: Problem, monitor: Monitor) -> Solver:
         """Return the solver to use, where the plan left that to the share of support vectors."""
@@ -109,37 +114,55 @@ class Solver:
         descent = Descent(ledger, self.gram, self.plan, self.settings, monitor)
         if nearby is not None:
             ledger.noise += nearby.noise
+            ledger.lag += nearby.lag
             descent.kernel_rows = nearby.kernel_rows
         return descent
 
     def _by_smo(self, descent: Descent, earlier: Unfinished) -> Outcome:
-        problem = descent.ledger.problem
         if (reached := earlier.beta) is not None:
             return routes.by_smo(descent, lambda: move_to(descent, reached))
+        return routes.by_smo(descent, lambda: self._start(descent))
+
+    def _start(self, descent: Descent) -> None:
+        problem = descent.ledger.problem
+        held = self.band
         if self.plan.start is Start.SUBSAMPLE and not problem.is_warm:
-            return routes.by_smo(descent, lambda: self._start_from_subsample(descent))
-        return routes.by_smo(descent, lambda: move_to(descent, problem.start))
+            held = self._start_from_subsample(descent)
+        else:
+            with descent.using(self.gram if held is None else self.gram.uncached, self.plan):
+                move_to(descent, problem.start)
+        if held is not None and band.refine(descent, held):
+            descent.gram = self.gram.uncached  # what little is left would not repay a cache
+        elif self.band is not None:
+            self.band.release()  # the cache has the use of its budget
 
     def _solve_subsample(
         self, problem: Problem, monitor: Monitor
     ) -> tuple[Indices, Solution | PrecisionLost]:
         """Return the subsample's variables, and its rough solution."""
-        chosen, small = subsample.subproblem(problem)
-        tol = max(self.settings.tol, policy.SUBSAMPLE_GAP)
-        rough = self.settings._replace(tol=tol, cache_bytes=0, reports_gap=False, keeps_rows=False)
+        stride, gap = self.plan.subsample
+        chosen, small = subsample.subproblem(problem, stride)
+        tol = max(self.settings.tol, gap)
+        rough = self.settings._replace(tol=tol, reports_gap=False, keeps_rows=False)
         gram = self.gram.uncached
         samples = np.unique(small.samples)
         plan = policy.plan_subsample(gram.costs, len(samples), rough, len(chosen))
         solver = Solver.following(plan, gram, samples, rough)
         return chosen, solver.solve(small, monitor.preliminary())
 
-    def _start_from_subsample(self, descent: Descent) -> None:
+    def _start_from_subsample(self, descent: Descent) -> BandGram | None:
+        """Return the band, if it is in use."""
         problem = descent.ledger.problem
         chosen, rough = self._solve_subsample(problem, descent.monitor)
         if isinstance(rough, PrecisionLost):  # its box is wider, so the problem itself may be fine
             move_to(descent, problem.start)
-        elif 0 < rough.attempt.rank <= policy.LOW_RANK and descent.allowance < math.inf:
+            return None
+        if 0 < rough.attempt.rank <= policy.LOW_RANK and descent.allowance < math.inf:
             descent.give_way()
-        else:
-            descent.count(rough.steps)
-            move_near(descent, rough, chosen)
+            return None
+        descent.count(rough.steps)
+        suits = band.suits(rough.variables.beta, min(1, problem.unit_at(rough.variables)))
+        held = self.band if suits else None
+        with descent.using(self.gram if held is None else self.gram.uncached, self.plan):
+            move_near(descent, rough, chosen, held)
+        return held

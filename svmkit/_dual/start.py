@@ -6,10 +6,11 @@ import math
 
 import numpy as np
 
-from svmkit._dual import subsample
+from svmkit._dual import band, subsample
 from svmkit._dual.convergence import restart_in_float64
 from svmkit._dual.descent import Descent, Setback, complement
 from svmkit._dual.problem import Solution
+from svmkit._gram.band import BandGram
 from svmkit._monitor import Status
 from svmkit._plan.dual import BAND_GAP, CYCLES_PER_PRODUCT
 from svmkit._sampling import scattered
@@ -34,7 +35,7 @@ def move_to(descent: Descent, start: Floats | float) -> None:
     variables.gradient[:] -= _timed_effect(descent, samples, samples, by_sample)[index]
 
 
-def move_near(descent: Descent, rough: Solution, chosen: Indices) -> None:
+def move_near(descent: Descent, rough: Solution, chosen: Indices, held: BandGram | None) -> None:
     """Start from `rough`, the solution for the variables `chosen`, and solve the band."""
     problem = descent.ledger.problem
     variables = descent.ledger.variables
@@ -44,26 +45,10 @@ def move_near(descent: Descent, rough: Solution, chosen: Indices) -> None:
         predicted = _timed_effect(
             descent, variables.samples, rough.problem.samples, rough.variables.beta
         )
-        variables.gradient[:] = problem.target - predicted
-        band = subsample.extrapolate(variables, rough.variables, subsample.group_sums(problem))
-        variables.gradient[:] = problem.target
-        part = variables.take(band)
-        part.gradient[:] -= _timed_effect(descent, part.samples, variables.samples, variables.beta)
-        unit = problem.unit_at(rough.variables)
-        descent.run_part(part, max(descent.settings.tol, BAND_GAP * min(1, unit)))
-        variables.beta[band] = part.beta
-        if descent.setback is Setback.NEEDS_FLOAT64:
-            return restart_in_float64(descent)
-        if descent.setback:
-            return
-        descent.resume_after_stall()
-        variables.gradient[band] = part.gradient
-        rest = complement(band, variables.size)
-        if descent.stop:
-            raise OutOfTime
-        variables.gradient[rest] -= _timed_effect(
-            descent, variables.samples[rest], variables.samples, variables.beta
-        )
+        if held is None:
+            _solve_band(descent, rough, problem.target - predicted)
+        else:
+            band.start_from(descent, held, rough, problem.target - predicted)
     except OutOfTime:
         # Half-way from the subsample's model is worse than that model itself.
         variables.beta[:] = 0
@@ -72,6 +57,32 @@ def move_near(descent: Descent, rough: Solution, chosen: Indices) -> None:
         descent.stop = descent.stop or Status.TIME_LIMIT
         descent.has_some_gradient = True
         raise
+
+
+def _solve_band(descent: Descent, rough: Solution, predicted: Floats) -> None:
+    problem = descent.ledger.problem
+    variables = descent.ledger.variables
+    variables.gradient[:] = predicted
+    sums = subsample.group_sums(problem)
+    chosen = np.sort(subsample.extrapolate(variables, rough.variables, sums)[0])
+    variables.gradient[:] = problem.target
+    part = variables.take(chosen)
+    part.gradient[:] -= _timed_effect(descent, part.samples, variables.samples, variables.beta)
+    unit = problem.unit_at(rough.variables)
+    descent.run_part(part, max(descent.settings.tol, BAND_GAP * min(1, unit)))
+    variables.beta[chosen] = part.beta
+    if descent.setback is Setback.NEEDS_FLOAT64:
+        return restart_in_float64(descent)
+    if descent.setback:
+        return
+    descent.resume_after_stall()
+    variables.gradient[chosen] = part.gradient
+    rest = complement(chosen, variables.size)
+    if descent.stop:
+        raise OutOfTime
+    variables.gradient[rest] -= _timed_effect(
+        descent, variables.samples[rest], variables.samples, variables.beta
+    )
 
 
 def abandon(descent: Descent) -> None:

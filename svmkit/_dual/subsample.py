@@ -14,34 +14,39 @@ from dataclasses import replace
 import numpy as np
 
 from svmkit._dual.problem import Problem
-from svmkit._plan.dual import BAND_SHARE, LEAST_BAND, SUBSAMPLE_STRIDE
+from svmkit._plan.dual import BAND_SHARE, BAND_NEIGHBOURS, LEAST_BAND
 from svmkit._qp.variables import Variables
 from svmkit._sampling import scattered
 from svmkit._typing import Indices
 
 
-def subproblem(problem: Problem) -> tuple[Indices, Problem]:
+def subproblem(problem: Problem, stride: int) -> tuple[Indices, Problem]:
     """Return one in every few variables of each group, and the problem that they stand in for."""
     sizes = problem.split, len(problem.samples) - problem.split
-    first, second = (scattered(size, math.ceil(size / SUBSAMPLE_STRIDE)) for size in sizes)
+    first, second = (scattered(size, math.ceil(size / stride)) for size in sizes)
     chosen = np.concatenate([first, problem.split + second])
     small = replace(
         problem,
         samples=problem.samples[chosen],
         target=problem.target[chosen],
-        lower=SUBSAMPLE_STRIDE * problem.lower[chosen],
-        upper=SUBSAMPLE_STRIDE * problem.upper[chosen],
+        lower=stride * problem.lower[chosen],
+        upper=stride * problem.upper[chosen],
         split=len(first),
     )
-    start = SUBSAMPLE_STRIDE * np.broadcast_to(problem.start, problem.samples.shape)[chosen]
+    start = stride * np.broadcast_to(problem.start, problem.samples.shape)[chosen]
     variables = small.variables(start, small.target)
     rebalance(variables, group_sums(problem))
     small.start = variables.beta
     return chosen, small
 
 
-def extrapolate(variables: Variables, rough: Variables, sums: tuple[float, float]) -> Indices:
-    """Set the coefficients from gradients predicted by `rough`, and return the uncertain band."""
+def extrapolate(
+    variables: Variables, rough: Variables, sums: tuple[float, float]
+) -> tuple[Indices, Indices]:
+    """Set the coefficients from gradients that `rough` has predicted.
+
+    Return the uncertain band, with the most likely support vectors first, and its neighbours.
+    """
     beta, gradient, lower, upper = variables.table
     excess = gradient.copy()
     excess[: variables.split] -= rough.threshold(0)
@@ -51,8 +56,9 @@ def extrapolate(variables: Variables, rough: Variables, sums: tuple[float, float
     order = np.argsort(-np.maximum(to_rise, np.where(lower < 0, -excess, -np.inf)))
     used = rough.beta != 0
     bounded = used & ((rough.beta == rough.lower) | (rough.beta == rough.upper))
-    n_bounded = SUBSAMPLE_STRIDE * np.count_nonzero(bounded)
-    n_used = SUBSAMPLE_STRIDE * np.count_nonzero(used)
+    stride = round(variables.size / rough.size)
+    n_bounded = stride * np.count_nonzero(bounded)
+    n_used = stride * np.count_nonzero(used)
     strongest = order[:n_bounded]
     beta[:] = 0
     beta[strongest] = np.where(excess > 0, upper, lower)[strongest]
@@ -61,7 +67,9 @@ def extrapolate(variables: Variables, rough: Variables, sums: tuple[float, float
     width = int(BAND_SHARE * (n_used - n_bounded)) + LEAST_BAND
     in_band = beta != guess
     in_band[order[max(0, n_bounded - width) : n_used + width]] = True
-    return np.flatnonzero(in_band)
+    reach = width + int(BAND_NEIGHBOURS * np.count_nonzero(in_band))
+    around = order[max(0, n_bounded - reach) : n_used + reach]
+    return order[in_band[order]], np.sort(around[~in_band[around]])
 
 
 def group_sums(problem: Problem) -> tuple[float, float]:

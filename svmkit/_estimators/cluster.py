@@ -284,9 +284,9 @@ class SVC(OnCluster, svc.SVC):
         The largest KKT violation that the returned model may have, measured in float64.
     shrinking : bool, default=True
         Whether to set aside the samples that are far from the margin. It changes only the speed.
-    cache_size : float, default=200
-        Megabytes of kernel rows to keep, for the whole fit. Kernels that are faster to recompute
-        than to store, as with few features, use none.
+    cache_size : float, default=1000
+        The most megabytes of kernel values to keep, for the whole fit. A fit takes only what it
+        fills, and none if values are faster to recompute, as with few features.
     max_iter : int, default=-1
         The most solver steps for each binary problem; -1 is no limit.
     warm_start : bool, default=False
@@ -374,7 +374,7 @@ class SVC(OnCluster, svc.SVC):
         coef0: float = 0.0,
         tol: float = 1e-3,
         shrinking: bool = True,
-        cache_size: float = 200,
+        cache_size: float = 1000,
         max_iter: int = -1,
         warm_start: bool = False,
         class_weight: ClassWeight = None,
@@ -449,9 +449,9 @@ class SVR(OnCluster, svr.SVR):
         The largest KKT violation that the returned model may have, measured in float64.
     shrinking : bool, default=True
         Whether to set aside the samples that are far from the margin. It changes only the speed.
-    cache_size : float, default=200
-        Megabytes of kernel rows to keep, for the whole fit. Kernels that are faster to recompute
-        than to store, as with few features, use none.
+    cache_size : float, default=1000
+        The most megabytes of kernel values to keep, for the whole fit. A fit takes only what it
+        fills, and none if values are faster to recompute, as with few features.
     max_iter : int, default=-1
         The most solver steps for each binary problem; -1 is no limit.
     warm_start : bool, default=False
@@ -518,7 +518,7 @@ class SVR(OnCluster, svr.SVR):
         coef0: float = 0.0,
         tol: float = 1e-3,
         shrinking: bool = True,
-        cache_size: float = 200,
+        cache_size: float = 1000,
         max_iter: int = -1,
         warm_start: bool = False,
         max_time: float | None = None,

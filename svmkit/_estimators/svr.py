@@ -41,9 +41,9 @@ class SVR(Regressor, SupportVectorEstimator):
         The largest KKT violation that the returned model may have, measured in float64.
     shrinking : bool, default=True
         Whether to set aside the samples that are far from the margin. It changes only the speed.
-    cache_size : float, default=200
-        Megabytes of kernel rows to keep, for the whole fit. Kernels that are faster to recompute
-        than to store, as with few features, use none.
+    cache_size : float, default=1000
+        The most megabytes of kernel values to keep, for the whole fit. A fit takes only what it
+        fills, and none if values are faster to recompute, as with few features.
     max_iter : int, default=-1
         The most solver steps for each binary problem; -1 is no limit.
     warm_start : bool, default=False
@@ -107,7 +107,7 @@ class SVR(Regressor, SupportVectorEstimator):
         coef0: float = 0.0,
         tol: float = 1e-3,
         shrinking: bool = True,
-        cache_size: float = 200,
+        cache_size: float = 1000,
         max_iter: int = -1,
         warm_start: bool = False,
         max_time: float | None = None,
@@ -160,9 +160,9 @@ class NuSVR(Regressor, SupportVectorEstimator):
         The largest KKT violation that the returned model may have, measured in float64.
     shrinking : bool, default=True
         Whether to set aside the samples that are far from the margin. It changes only the speed.
-    cache_size : float, default=200
-        Megabytes of kernel rows to keep, for the whole fit. Kernels that are faster to recompute
-        than to store, as with few features, use none.
+    cache_size : float, default=1000
+        The most megabytes of kernel values to keep, for the whole fit. A fit takes only what it
+        fills, and none if values are faster to recompute, as with few features.
     max_iter : int, default=-1
         The most solver steps for each binary problem; -1 is no limit.
     warm_start : bool, default=False
@@ -228,7 +228,7 @@ class NuSVR(Regressor, SupportVectorEstimator):
         coef0: float = 0.0,
         tol: float = 1e-3,
         shrinking: bool = True,
-        cache_size: float = 200,
+        cache_size: float = 1000,
         max_iter: int = -1,
         warm_start: bool = False,
         max_time: float | None = None,

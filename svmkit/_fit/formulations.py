@@ -208,7 +208,11 @@ class NuSvc(Classification):
         model.weights = None if solution.weights is None else solution.weights / margin
         variables = problem.variables(terms.start, gradient)
         model.solution = replace(
-            solution, problem=problem, variables=variables, noise=solution.noise / margin
+            solution,
+            problem=problem,
+            variables=variables,
+            noise=solution.noise / margin,
+            lag=solution.lag / margin,
         )
         return model
 

@@ -22,12 +22,13 @@ from svmkit._fit.progress import Progress
 from svmkit._fit.task import Task, solve_within_precision
 from svmkit._gram.base import Gram
 from svmkit._gram.held import HeldGram
+from svmkit._gram.stored import transpose
 from svmkit._model import packed
 from svmkit._model.expansion import KernelExpansion, Support
 from svmkit._model.model import Model
 from svmkit._monitor import Status
 from svmkit._plan.dual import Plan, Settings, plan_dual, side_by_side
-from svmkit._plan.pairs import held_classes, holds_pair
+from svmkit._plan.pairs import budget_shares, held_classes, holds_pair
 from svmkit._threads import abandoned_when
 from svmkit._typing import Collection, Floats, Indices, Mask
 from svmkit.kernels import Kernel
@@ -128,28 +129,34 @@ class _KernelTrainer(Trainer):
         blocks = gram.workers.map(lambda c: gram.square(members[c], costs.allows_float32), classes)
         block_of = dict(zip(classes, blocks, strict=True))
         left = self.settings.cache_bytes - sum(block.nbytes for block in blocks)
-        settings = self.settings._replace(cache_bytes=left)
+        n_samples = sizes[first] + sizes[last]
+        shares = budget_shares(n_samples, left)
 
         def solve(index: int) -> Iterator[Solved]:
             i = int(first[index])
             j = int(last[index])
             samples = np.concatenate([members[i], members[j]])
+            settings = self.settings._replace(cache_bytes=int(shares[index]))
             own = gram
             if held[i] and held[j] and holds_pair(costs, len(samples)):
                 cross = gram.block(members[j], members[i], costs.allows_float32)
-                own = HeldGram(gram, samples, block_of[i], cross, block_of[j])
+                mirrored = np.empty(cross.shape[::-1], cross.dtype)
+                transpose(cross, mirrored)
+                own = HeldGram(gram, samples, block_of[i], cross, mirrored, block_of[j])
             plan = self._plan(own, len(samples), settings, reads=0)
             return self._solve(index, Solver.following(plan, own, samples, settings))
 
-        # The largest first. Those that need a cache of their own may have to take turns.
-        n_samples = sizes[first] + sizes[last]
+        # The largest first, in waves of like needs.
         order = self.unsolved[np.argsort(-n_samples[self.unsolved], kind="stable")]
         is_held = (held[first] & held[last])[order]
-        for jobs, holds in (order[~is_held], False), (order[is_held], True):
-            if len(jobs):
+        takes_all = (shares[order] > shares.min()) & ~is_held & (not costs.has_cheap_blocks)
+        for chosen in takes_all, ~is_held & ~takes_all, is_held:
+            if len(jobs := order[chosen]):
+                holds = chosen is is_held
                 n = int(n_samples[jobs[0]])
+                settings = self.settings._replace(cache_bytes=int(shares[jobs[0]]))
                 plan = self._plan(gram, n, settings, reads=0)
-                each = plan.problem_bytes + (n * n if holds else plan.cache_bytes)
+                each = plan.problem_bytes + (2 * n * n if holds else plan.cache_bytes)
                 at_once = side_by_side(costs, n, each, left)
                 shown = self._plan(gram, n, settings._replace(cache_bytes=8 * n * n), reads=1)
                 yield Wave(jobs.tolist(), solve, at_once, (shown if holds else plan).describe)

@@ -46,7 +46,9 @@ def warmed(problem: Problem, earlier: Earlier) -> tuple[Problem, Solution | None
     beta = np.where(np.abs(beta - start) <= 1e-12 * np.abs(start), start, beta)
     gradient = factor * earlier.variables.gradient + (1 - factor) * problem.target
     variables = problem.variables(beta, gradient)
-    return problem, replace(earlier, variables=variables, noise=factor * earlier.noise)
+    return problem, replace(
+        earlier, variables=variables, noise=factor * earlier.noise, lag=factor * earlier.lag
+    )
 
 
 def _factor(problem: Problem, beta: Floats, share: Floats) -> float:

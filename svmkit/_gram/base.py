@@ -11,13 +11,15 @@ import numpy as np
 from svmkit._data.layout import Layout
 from svmkit._data.rows import RowSet
 from svmkit._gram.kernel_rows import BlockRows, KernelRows
+from svmkit._gram.stored import transpose
 from svmkit._plan.storage import KernelCosts
-from svmkit._plan.tiles import BLOCK_EDGE, PARALLEL_SQUARE_CYCLES, band_edge
+from svmkit._plan.tiles import BLOCK_EDGE, PARALLEL_SQUARE_CYCLES, SYMMETRIC_EDGE, band_edge
 from svmkit._threads import Workers
 from svmkit._typing import Collection, Floats, Indices, Reals
 
 #: Leaves room to square a kernel value and to sum many of them.
 LARGEST_VALUE = 1e140
+_STRIPS_AT_A_TIME = 64  # of a symmetric product, each of which has a vector of sums
 
 
 class Gram(ABC):
@@ -88,7 +90,7 @@ class Gram(ABC):
             self.fill(samples[band], samples[band], out[:, band], out_rows[band])
             if first + edge < n:
                 self.fill(samples[band], samples[later], out[:, band], out_rows[later])
-                out[band, later] = out[later, band].T
+                transpose(out[later, band], out[band, later])
 
         costs = self.costs
         is_shared = costs.is_thread_safe and costs.cycles * n * n > PARALLEL_SQUARE_CYCLES
@@ -103,6 +105,29 @@ class Gram(ABC):
         """Return K[targets, sources] @ coef, for `coef` of shape (n_sources,)."""
         bounds = np.array([0, len(sources)])
         return self.products(targets, sources, bounds, coef[None], float32)[0, 0]
+
+    def symmetric_product(self, samples: Indices, coef: Floats, float32: bool) -> Floats:
+        """Return K[samples, samples] @ coef, using each block for its mirror image too."""
+        edge = SYMMETRIC_EDGE
+        own = coef.astype(np.float32 if float32 else np.float64)
+
+        def strip(first: int) -> Floats:
+            rows = slice(first, first + edge)
+            out = np.zeros(first + len(samples[rows]))
+            for column in range(0, first + 1, edge):
+                columns = slice(column, column + edge)
+                block = self.block(samples[columns], samples[rows], float32)
+                out[rows] += block @ own[columns]
+                if column < first:
+                    out[columns] += own[rows] @ block
+            return out
+
+        total = np.zeros(len(samples))
+        strips = range(0, len(samples), edge)[::-1]
+        for start in range(0, len(strips), _STRIPS_AT_A_TIME):
+            for part in self.workers.map(strip, strips[start : start + _STRIPS_AT_A_TIME]):
+                total[: len(part)] += part
+        return total
 
     def products(
         self, targets: Indices, sources: Indices, bounds: Indices, coef: Floats, float32: bool

@@ -25,10 +25,15 @@ class CachedGram(Gram):
     def __init__(self, gram: Gram, domain: Indices, budget: int) -> None:
         super().__init__(gram.workers)
         self._gram = gram
-        domain = np.unique(domain)
-        self._memory = np.empty(min(budget, 8 * len(domain) ** 2) // 8)
+        self._domain = np.unique(domain)
+        self._budget = min(budget, 8 * len(self._domain) ** 2)
         self._float32 = gram.costs.allows_float32
-        self._reset(domain)
+        self.release()
+
+    def release(self) -> None:
+        """Forget all kernel rows. Fresh memory is taken only as it is written."""
+        self._memory = np.empty(self._budget // 8)
+        self._reset(self._domain)
 
     @property
     def costs(self) -> KernelCosts:

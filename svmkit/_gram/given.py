@@ -8,7 +8,13 @@ from svmkit._gram.base import LARGEST_VALUE, Gram
 from svmkit._gram.kernel_rows import GatheredRows, KernelRows
 from svmkit._gram.stored import Stored, survey_symmetry
 from svmkit._plan.storage import KernelCosts, Origin
-from svmkit._plan.tiles import BLOCK_EDGE, GATHERED_SIDE, GATHERED_VALUES
+from svmkit._plan.tiles import (
+    BLOCK_EDGE,
+    GATHER_SLOWDOWN,
+    GATHERED_SIDE,
+    GATHERED_VALUES,
+    STREAMED_VALUES,
+)
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Reals
 
@@ -26,9 +32,33 @@ class GivenGram(Gram):
         self.stored = Stored(*blocks)
         self.is_symmetric = is_symmetric
         self._is_transposed = not self.matrix.flags.c_contiguous
+        self._width = self.matrix.shape[1] + (blocks[-1].shape[1] if len(blocks) > 1 else 0)
 
     def fill(self, targets: Indices, sources: Indices, out: Reals, out_rows: Indices) -> None:
         self.stored.fill(targets, sources, out, out_rows)
+
+    def product(self, targets: Indices, sources: Indices, coef: Floats, float32: bool) -> Floats:
+        """Where much of each row is needed, all of it is streamed, which is quicker than picking."""
+        width = self._width
+        by_target = self.is_symmetric and len(targets) < len(sources)
+        opened, picked = (targets, sources) if by_target else (sources, targets)
+        if self._is_transposed or GATHER_SLOWDOWN * len(picked) < width or not len(opened):
+            return super().product(targets, sources, coef, float32)
+        step = max(1, STREAMED_VALUES // width)
+        parts = [slice(first, first + step) for first in range(0, len(opened), step)]
+        if by_target:
+            x = np.bincount(sources, coef, width).astype(float, copy=False)
+            out = np.zeros(len(targets))
+            self.workers.map(lambda p: self.stored.multiply_whole(targets[p], x, out[p]), parts)
+            return out
+        coef = np.ascontiguousarray(coef)
+
+        def partial_sum(part: slice) -> Floats:
+            total = np.zeros(width)
+            self.stored.accumulate_whole(sources[part], coef[part], total)
+            return total[targets]
+
+        return np.sum(self.workers.map(partial_sum, parts), axis=0)
 
     def products(
         self, targets: Indices, sources: Indices, bounds: Indices, coef: Floats, float32: bool
@@ -38,7 +68,12 @@ class GivenGram(Gram):
         by_target = self._is_transposed or (self.is_symmetric and len(targets) < len(sources))
         stored = self.transposed().stored if self._is_transposed else self.stored
         coef = np.ascontiguousarray(coef)
-        step = max(64 if by_target else GATHERED_SIDE, GATHERED_VALUES // max(len(sources), 1))
+        step = max(
+            64 if by_target else GATHER_SLOWDOWN,
+            GATHERED_SIDE,
+            GATHERED_VALUES,
+            STREAMED_VALUES // max(len(sources), 1),
+        )
 
         def work(first: int) -> None:
             part = slice(first, first + step)

@@ -10,7 +10,7 @@ import numpy as np
 
 from svmkit._gram.panel cimport Pairing, Panel
 from svmkit._native.dispatch cimport loops_for
-from svmkit._gram.stored cimport Stored
+from svmkit._gram.stored cimport Selection, Stored
 from svmkit._native.memory cimport aligned, allocate, release
 
 # Memory this large goes back to the system when freed, and fresh pages must be zeroed.
@@ -90,13 +90,13 @@ cdef class GatheredRows(KernelRows):
     """Rows picked at the indices `members` of a stored matrix."""
 
     cdef Stored stored
+    cdef Selection selection
 
     def __init__(self, Stored stored, members, diagonal, bint float32, list recycled):
         super().__init__(members, diagonal, float32)
         self.stored = stored
+        self.selection = stored.select(self.members)
         self.reserve(len(members), recycled)
 
     cdef void compute(self, Py_ssize_t i, char* out) noexcept nogil:
-        self.stored.gather(
-            self.members[i], &self.members[0], self.members.shape[0], self.loops, out
-        )
+        self.stored.gather(self.members[i], &self.selection, self.loops, out)

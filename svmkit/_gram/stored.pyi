@@ -2,7 +2,11 @@ from svmkit._typing import Floats, Indices, Reals
 
 class Stored:
     def __init__(
-        self, first: Reals, cross: Reals | None = None, second: Reals | None = None
+        self,
+        first: Reals,
+        cross: Reals | None = None,
+        mirrored: Reals | None = None,
+        second: Reals | None = None,
     ) -> None: ...
     def fill(self, columns: Indices, rows: Indices, out: Reals, out_rows: Indices) -> None: ...
     def accumulate(
@@ -11,8 +15,10 @@ class Stored:
     def accumulate_across(
         self, rows: Indices, columns: Indices, bounds: Indices, coef: Floats, out: Floats
     ) -> None: ...
+    def multiply_whole(self, rows: Indices, x: Floats, out: Floats) -> None: ...
     def accumulate_whole(self, rows: Indices, coef: Floats, out: Floats) -> None: ...
 
+def transpose(block: Reals, out: Reals) -> None: ...
 def survey_symmetry(
     matrix: Reals, samples: Indices, roots: Floats, tolerance: float, start: int, stop: int
 ) -> tuple[float, bool]: ...

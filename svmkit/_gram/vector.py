@@ -97,6 +97,7 @@ class VectorGram(TiledGram):
             is_in_range and self.kernel._suits_float32(self._sizes),
             layout.n_features,
             self.features.n_features if self.features else None,
+            is_radial=self.formula.negligible < 0,
         )
 
     def check_range(self, samples: Indices) -> None:

@@ -3,10 +3,10 @@
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport M_LOG2E, M_PI, fabs, sqrt, sqrtf
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from svmkit._native.table cimport INDEX_BITS, LANES, Candidates, Loops, Rows
+from svmkit._native.table cimport FIXED_ONE, INDEX_BITS, LANES, Candidates, Loops, Rows
 
 ctypedef fused real:
     float
@@ -334,6 +334,43 @@ cdef void add_scaled(double* out, const real* values, double scale, Py_ssize_t n
         out[i] += scale * values[i]
 
 
+cdef double inner(const real* values, const double* x, Py_ssize_t n) noexcept nogil:
+    cdef double[32] sums
+    cdef const double* end = x + n - n % 32
+    cdef double total = 0
+    cdef Py_ssize_t lane
+    for lane in range(32):
+        sums[lane] = 0
+    while x != end:
+        for lane in range(32):
+            sums[lane] += values[lane] * x[lane]
+        values = values + 32
+        x = x + 32
+    for lane in range(n % 32):
+        sums[lane] += values[lane] * x[lane]
+    for lane in range(8):
+        total += (sums[lane] + sums[lane + 8]) + (sums[lane + 16] + sums[lane + 24])
+    return total
+
+
+cdef void to_fixed(const float* values, uint16_t* out, Py_ssize_t n) noexcept nogil:
+    """Round values from 0 to 1. Rounding may have taken one a little beyond 1."""
+    cdef Py_ssize_t i
+    cdef float steps
+    for i in range(n):
+        steps = values[i] * <float>FIXED_ONE + <float>0.5
+        out[i] = <uint16_t><int32_t>(steps if steps < <float>FIXED_ONE else <float>FIXED_ONE)
+
+
+cdef void fixed_add(
+    const uint16_t* values, float level, float scale, float* out, Py_ssize_t n
+) noexcept nogil:
+    """out += scale * (values - level)."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] += scale * (<float><int32_t>values[i] - level)
+
+
 cdef inline int32_t sort_key(float value, int32_t index) noexcept nogil:
     """Positive floats order as their bits do, so an integer max finds value and index at once."""
     cdef int32_t bits
@@ -405,6 +442,9 @@ cdef void describe(Loops* table, real epsilon) noexcept:
     (<void**>&table.exponential)[0] = <void*>exponential[real]
     (<void**>&table.blend)[0] = <void*>blend[real]
     (<void**>&table.add_scaled)[0] = <void*>add_scaled[real]
+    (<void**>&table.inner)[0] = <void*>inner[real]
+    table.to_fixed = to_fixed
+    table.fixed_add = fixed_add
     (<void**>&table.scan)[0] = <void*>scan[real]
     (<void**>&table.partner)[0] = <void*>partner[real]
 

@@ -1,11 +1,12 @@
 # The interface of the hot loops. Each build exports two tables: float32, then float64.
 # A `void*` argument points to numbers of the table's type.
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint16_t
 
 cdef enum:
     LANES = 64  # `InnerProducts` work on multiples of this many targets
     INDEX_BITS = 12  # `scan` and `partner` address at most 2**12 variables
+    FIXED_ONE = 65535  # 1 in 16-bit fixed point
 
 ctypedef struct Rows:
     Py_ssize_t n_features
@@ -49,6 +50,10 @@ ctypedef struct Loops:
     void (*exponential)(void*, Py_ssize_t) noexcept nogil
     void (*blend)(void*, const void*, double, double, double, Py_ssize_t) noexcept nogil
     void (*add_scaled)(double*, const void*, double, Py_ssize_t) noexcept nogil
+    double (*inner)(const void*, const double*, Py_ssize_t) noexcept nogil
+    # These two take float32 in both tables.
+    void (*to_fixed)(const float*, uint16_t*, Py_ssize_t) noexcept nogil
+    void (*fixed_add)(const uint16_t*, float, float, float*, Py_ssize_t) noexcept nogil
     void (*scan)(Candidates*, const void*, const void*, double) noexcept nogil
     int (*partner)(const Candidates*, const void*) noexcept nogil
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import NamedTuple
 
@@ -21,11 +21,17 @@ POLISH = 1e-9
 _SETS_WHEN_HELD = 3200, 1536
 _SETS_OF_CHEAP_ROWS = 2048, 1536
 _SETS_OF_BLOCKS = 768, 512
+_SETS_OF_CHEAP_BLOCKS = 3200, 1000
+_SETS_ON_A_BAND = 2048, 1000
 _LARGEST_SET = 4096  # which SMO can index
 # Variables outside a working set for each one in it. Where the product over those is the main cost,
 # larger sets move each variable less often.
 _OTHERS_PER_MEMBER = 30
 _REMOTE_OTHERS_PER_MEMBER = 6
+# A working set grows after so many steps for each of its variables, while it has so many others for
+# each: with fewer, SMO's steps on it would cost more than the products that it saves.
+_STEPS_TO_GROW = 1.0
+_LEAST_OTHERS_PER_MEMBER = 12
 #: Shrinking, in order of preference: how many gaps from violation a variable stays in play, the
 #: share of the variables that may stay, and how far the gap falls before the others are updated.
 SHRINKING = ((1, 0.5, 1000), (0, 0.8, 10))
@@ -47,16 +53,38 @@ CYCLES_PER_PRODUCT = 5e8
 
 # Variables, from which a start from a subsample saves more kernel rows than it costs.
 _SUBSAMPLE_FROM = 6000
-#: A subsample has one in so many variables, is solved to this gap, and may hold so many bytes.
-SUBSAMPLE_STRIDE = 4
-SUBSAMPLE_GAP = 0.2
-_SUBSAMPLE_BYTES = 40 << 20
+# One in so many variables, and a gap. Before a held band both are larger: its checks mend more.
+_SUBSAMPLE = 4, 0.2
+_SUBSAMPLE_FOR_A_BAND = 6, 0.5
+_SUBSAMPLE_BYTES = 128 << 20  # at most, for its kernel values
 #: The band reaches to either side of the variables that the subsample expects to be free: by this
 #: share of their number, and this many more.
 BAND_SHARE = 0.25
 LEAST_BAND = 500
 #: The gap, in the problem's units, to which the band is solved. The other samples upset more.
 BAND_GAP = 0.5
+# Samples that a held band must have room for, to be worth its further checks.
+_LEAST_HELD_BAND = 3000
+# Bytes of a whole matrix, up to which holding it in float32 is quicker than a band.
+_WHOLE_BEFORE_BAND = 200 << 20
+#: In the problem's units: the rounding of a gradient on a held band, up to which it is used; the
+#: gap of its first solve; and the distance from a violation within which a sample joins it.
+BAND_NOISE = 0.005
+BAND_FIRST_GAP = 0.1
+BAND_REACH = 0.15
+#: The distance beyond which a held sample gives its row to a new one.
+BAND_SPARE = 0.5
+#: The share of a subsample's band that is held at first, and the samples next to the band that are
+#: checked first, as a share of its size.
+BAND_TRIM = 0.85
+BAND_NEIGHBOURS = 0.7
+#: Standard deviations that the largest of many roundings comes to, and a factor of safety on that.
+BAND_DEVIATIONS = 4
+BAND_SAFETY = 4
+#: The share of `tol` below which that rounding is left to the float64 check.
+BAND_NEGLIGIBLE = 0.004
+#: Rounds on a band that fail to halve the gap, after which the cache takes over.
+BAND_FAILURES = 4
 
 _FEATURES_FROM = 500  # variables, below which SMO is always tried first
 _MOST_FEATURES = 2000  # for which Newton's method still factorises its Hessian
@@ -107,6 +135,8 @@ class Plan:
     cache_bytes: int
     #: Whether a cache gives way to the whole matrix if most samples prove to be support vectors.
     may_hold: bool
+    #: The most samples in a held band, which is tried before the cache. 0 for none.
+    band_capacity: int
     start: Start
     float32: bool
     largest_whole: int  # variables that are one working set
@@ -121,11 +151,31 @@ class Plan:
         wanted = int(n_variables // self.others_per_member)
         return min(max(self.working_size, wanted), _LARGEST_SET)
 
+    def grown(self, size: int, steps: int, n_variables: int) -> int:
+        """Return the least size of the next working set, after one that took so many steps.
+
+        Many steps show variables that depend on each other. Sets that part them go back and forth.
+        """
+        grows = steps > _STEPS_TO_GROW * size and self.others_per_member < math.inf
+        return min(_LARGEST_SET, size + size // 2, n_variables // _LEAST_OTHERS_PER_MEMBER) * grows
+
+    @property
+    def subsample(self) -> tuple[int, float]:
+        """A subsample has one in so many variables, and is solved to this gap."""
+        return _SUBSAMPLE_FOR_A_BAND if self.band_capacity else _SUBSAMPLE
+
+    @property
+    def on_band(self) -> Plan:
+        largest_whole, working_size = _SETS_ON_A_BAND
+        return replace(self, largest_whole=largest_whole, working_size=working_size)
+
     def describe(self) -> str:
         storage = self.storage.value
         if self.storage is Storage.CACHED:
             storage += f" in {self.cache_bytes / 2**20:,.0f} MB"
             storage += ", or held if most samples are support vectors" * self.may_hold
+        if self.band_capacity:
+            storage = f"held in 16 bits for up to {self.band_capacity:,} samples, else {storage}"
         routes = dict.fromkeys(attempt.route.value for attempt in self.attempts)
         return (
             f"float{32 if self.float32 else 64} kernel values {storage}; start from "
@@ -150,13 +200,20 @@ def plan_dual(
         storage = Storage.HELD
         costs = costs.when_held
     largest_whole, working_size = _SETS_OF_CHEAP_ROWS if costs.has_cheap_rows else _SETS_OF_BLOCKS
+    if costs.has_cheap_blocks and not costs.has_cheap_rows and n_samples > _SETS_OF_CHEAP_BLOCKS[0]:
+        largest_whole, working_size = _SETS_OF_CHEAP_BLOCKS
     if storage is Storage.HELD:
         largest_whole, working_size = _SETS_WHEN_HELD
     is_linear = costs.linear_features is not None  # whose products need no kernel rows
     cache_bytes = 0
-    if budget and not (costs.has_cheap_rows or is_linear or n_samples <= largest_whole):
+    if budget and not (costs.has_cheap_blocks or is_linear or n_samples <= largest_whole):
         storage = Storage.CACHED
         cache_bytes = min(budget, costs.matrix_bytes(n_samples))
+    band_capacity = min(n_samples, math.isqrt(budget // 2) - 512)  # a panel may be half empty
+    is_small = costs.matrix_bytes(n_samples) <= min(budget, _WHOLE_BEFORE_BAND)
+    suits_band = storage is Storage.CACHED and costs.is_radial and costs.allows_float32
+    if not suits_band or is_small or band_capacity < _LEAST_HELD_BAND or settings.max_steps >= 0:
+        band_capacity = 0
     # A subsample saves computing kernel rows again and again. A roomy cache does that better.
     is_roomy = 4 * cache_bytes * n_samples > costs.matrix_bytes(n_samples) * n_variables
     needs_no_start = is_roomy or (is_linear and not costs.has_cheap_rows)
@@ -166,11 +223,13 @@ def plan_dual(
     problem_bytes += _BYTES_PER_SAMPLE * n_samples
     is_unused = costs.has_cheap_rows and storage is Storage.COMPUTED
     at_once = side_by_side(costs, n_samples, problem_bytes, budget * is_unused)
+    may_hold = storage is Storage.CACHED and holds_matrix(costs, n_samples, budget, reads=1)
     return Plan(
         storage=storage,
         cache_bytes=cache_bytes,
-        may_hold=storage is Storage.CACHED and holds_matrix(costs, n_samples, budget, reads=1),
-        start=Start.SUBSAMPLE if is_large and not needs_no_start else Start.ZERO,
+        may_hold=may_hold and not band_capacity,
+        band_capacity=band_capacity,
+        start=Start.SUBSAMPLE if band_capacity or (is_large and not needs_no_start) else Start.ZERO,
         float32=costs.allows_float32 and n_variables > FLOAT64_UP_TO,
         largest_whole=largest_whole,
         working_size=working_size,
@@ -185,8 +244,7 @@ def plan_subsample(
     costs: KernelCosts, n_samples: int, settings: Settings, n_variables: int
 ) -> Plan:
     """Plan a rough solve beside the real one, which has the use of the budget."""
-    if holds_matrix(costs, n_samples, _SUBSAMPLE_BYTES, expected_reads(n_samples, 1)):
-        costs = costs.when_held
+    settings = settings._replace(cache_bytes=min(settings.cache_bytes // 4, _SUBSAMPLE_BYTES))
     return plan_dual(costs, n_samples, settings, 1, n_variables)
 
 

@@ -22,6 +22,8 @@ _GROUP_SAMPLES = 512  # the block between two such groups stays in L2, and repay
 _GROUP_SPARE_BYTES = 16 << 20  # for the groups' own blocks, whatever `cache_size`
 _PADDED_ENTRIES = 1 << 15  # in one array of a batch, a dozen of which stay in L2
 _PARALLEL_FROM_VALUES = 200_000  # in all batches together
+_SHARES = 8  # pairs with caches side by side; more threads help within each
+_LEAST_SHARE_BYTES = 100 << 20  # below which a large pair loses more than a thread gains
 _POLISHED_PAIRS = 100  # with more, the further digits would no longer come for next to nothing
 
 
@@ -77,6 +79,17 @@ def held_classes(costs: KernelCosts, sizes: Indices, budget: int) -> Mask:
     held[order] = np.cumsum([costs.matrix_bytes(size) for size in sizes[order]]) <= budget / 2
     held &= (sizes > 0) & [expected_reads(2 * size, len(sizes)) > 0 for size in sizes]
     return held & holds_pair(costs, 2 * int(sizes.max()))
+
+
+def budget_shares(n_samples: Indices, budget: int) -> Indices:
+    """Return the bytes for the kernel rows of each pair with so many samples.
+
+    The number of threads plays no part, or the results would depend on it. A pair that is much of
+    the whole work takes its turn with all of the budget, and fills the threads by itself.
+    """
+    work = n_samples.astype(float) ** 2
+    share = max(budget // _SHARES, min(budget, _LEAST_SHARE_BYTES))
+    return np.where(work > work.sum() / 4, budget, share)
 
 
 def holds_pair(costs: KernelCosts, n_samples: int) -> bool:

@@ -48,6 +48,7 @@ class KernelCosts(NamedTuple):
     panel_features: int = 0  # the numbers that a compiled kernel packs for each target
     linear_features: int | None = None  # for the linear kernel, how many features there are
     is_thread_safe: bool = True
+    is_radial: bool = False  # positive definite, with values from 0 to 1 and a diagonal of 1
 
     @property
     def has_cheap_rows(self) -> bool:
@@ -59,6 +60,13 @@ class KernelCosts(NamedTuple):
     @property
     def when_held(self) -> KernelCosts:
         return self._replace(origin=Origin.HELD, cycles=1, is_thread_safe=True)
+
+    @property
+    def has_cheap_blocks(self) -> bool:
+        """Whether a product is as quick from the samples as from a cache. Sparse ones often are."""
+        return self.has_cheap_rows or (
+            self.origin is Origin.COMPILED and self.cycles < _CHEAP_CYCLES
+        )
 
     def is_tall(self, n_samples: int) -> bool:
         return self.linear_features is not None and n_samples > _TALL * self.linear_features

@@ -23,11 +23,18 @@ PARALLEL_SQUARE_CYCLES = 4e6
 # Of a product with a matrix in memory: the values, and the most samples a side, in one call.
 GATHERED_VALUES = 1 << 20
 GATHERED_SIDE = 4096
+#: The values in one call where whole rows are streamed, and how much slower picking a value is.
+STREAMED_VALUES = 1 << 22
+GATHER_SLOWDOWN = 5
 # Of a user's function: a guess at its cycles per value; the samples a side that it is asked for at
 # a time; and those in a block of which only the diagonal is wanted.
 FUNCTION_CYCLES = 100
 FUNCTION_EDGE = 512
 FUNCTION_DIAGONAL = 16
+#: Samples a side in a block of a symmetric matrix, which is read again while it is in cache.
+SYMMETRIC_EDGE = 768
+#: Panels of a held band in one thread's share of a product: some 100 microseconds of work.
+BAND_PANELS = 2
 
 
 class Tiling(NamedTuple):
@@ -49,7 +56,7 @@ def tile_shape(n_features: int, uses_gemm: bool, float32: bool) -> tuple[int, in
         return (256 if n_features <= 128 else 64), 64
     if n_features < 100:
         return 256, 128 if float32 else 64
-    edge = min(max(_DENSE_PANEL // n_features, 8), 512)
+    edge = min(max(_DENSE_PANEL // n_features, 8), 1024)
     return edge, edge
 
 
