@@ -27,6 +27,8 @@ DIRECTIVES = {
     "initializedcheck": CHECKS == "bounds",
     "cdivision": True,
     "auto_pickle": False,
+    # No compiled object is written to from two threads, and module state is set only at import.
+    "freethreading_compatible": True,
 }
 
 

@@ -32,6 +32,7 @@ cdef class WorkingSet:
     """Variables, with the rows of their square kernel block.
 
     A sweep whose own gradient is within `leeway` of the truth keeps it, and reads no row again.
+    `squared_rounding` adds up the squares of those errors.
     """
 
     def __init__(self, Variables variables, KernelRows kernel_rows, double leeway):
@@ -80,12 +81,14 @@ cdef class WorkingSet:
 
     cdef long descend(self, double goal, long limit) noexcept nogil:
         cdef long steps = 0, taken = 1
-        cdef double gap = self.variables.find_gap()
+        cdef double rounding, gap = self.variables.find_gap()
         while gap > goal and steps < limit and taken:
             self.begin_sweep()
             # Aim a little past the goal: the sweep sees a rounded gradient.
             taken = self.sweep(max(0.99 * goal, SWEEP_GAIN * gap), limit - steps)
-            self.end_sweep(gap * sqrt(taken) * self.loops.roundoff < self.leeway)
+            rounding = max(gap, self.largest) * sqrt(taken) * self.loops.roundoff
+            self.end_sweep(rounding < self.leeway)
+            self.squared_rounding += rounding * rounding if rounding < self.leeway else 0
             steps += taken
             gap = self.variables.find_gap()
         return steps
@@ -107,6 +110,7 @@ cdef class WorkingSet:
             self.centres[g] = (high + low) / 2
             for i in range(group.start, group.stop):
                 store(self.loops, group.gradient, i, self.variables.f[i] - self.centres[g])
+                self.largest = max(self.largest, fabs(self.variables.f[i] - self.centres[g]))
                 self.refresh_offsets(i)
                 if self.variables.f[i] + rise_offset(self.variables, i) == high:
                     group.riser = i

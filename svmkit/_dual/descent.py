@@ -64,8 +64,8 @@ class Descent:
         #: Whether it was cut short with a true gradient on a subsample, and NaN elsewhere.
         self.has_some_gradient = False
         problem = ledger.problem
-        is_exact = settings.reports_gap or problem.homogeneous
-        self._leeway = 0 if is_exact else settings.tol * min(1, problem.unit) / 20
+        share = policy.LEEWAY if settings.reports_gap else policy.ROUGH_LEEWAY
+        self._leeway = 0 if problem.homogeneous else share * settings.tol * min(1, problem.unit)
         self.allowance = math.inf  # operations left before it gives way
         self.count(0)
         #: Of a problem that is one working set, by `float32`: it may be run again.
@@ -211,7 +211,7 @@ class Descent:
         turn = _round_of_steps(part) if part.size > policy.SHRINKS_FROM else effort
         if part.size > policy.SHRINKS_EARLY_FROM and self.ledger.problem.is_warm:
             turn /= 4 if part.gap() > 100 * goal else 100  # it may well be ready to shrink
-        steps = WorkingSet(part, kernel_rows, self._leeway)
+        steps = WorkingSet(part, kernel_rows, self._leeway * self.ledger.float32)
         patience = Patience(part, allowance=20)
         while True:
             gap = self._take_turn(steps, part, scale, goal, turn)
@@ -238,7 +238,9 @@ class Descent:
         for _ in range(calls):
             before = part.beta.copy()
             limit = max_steps - self.steps if max_steps >= 0 else 1 << 30
+            rounded = getattr(method, "squared_rounding", 0)
             steps, gap = method.take_steps(goal, min(limit, 1 << 30), effort / calls)
+            self.ledger.squared_rounding += getattr(method, "squared_rounding", 0) - rounded
             self.count(steps)
             self.ledger.record(part.beta - before, scale)
             if not self.ledger.carries(part, scale):

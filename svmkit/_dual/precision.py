@@ -53,6 +53,8 @@ class Ledger:
         self._target_size = float(sizes.max())
         if self._target_size > reach:
             self._target_size = min(self._target_size, float(np.median(sizes)) + reach)
+        #: Of sweeps that kept their own float32 gradient, since the last `settle`.
+        self.squared_rounding = 0.0
         self._walk = 0.0
         self._settled = variables.beta.copy()
 
@@ -121,12 +123,13 @@ class Ledger:
         beta = self.variables.beta
         walk = self._walk + self.size_of(beta - self._settled, self.scale)
         self.noise += (_SAFETY * self.roundoff * walk) * self.scale
-        self._walk = 0.0
+        self.noise += _SAFETY * math.sqrt(self.squared_rounding)
+        self._walk = self.squared_rounding = 0.0
         self._settled[:] = beta
 
     def forget_steps(self) -> None:
         """Note that the gradient has been computed afresh from the coefficients."""
-        self._walk = 0.0
+        self._walk = self.squared_rounding = 0.0
         self._settled[:] = 0
 
     def certify(self, negligible: float, caution: float = 16) -> None:

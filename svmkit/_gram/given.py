@@ -38,7 +38,7 @@ class GivenGram(Gram):
         self.stored.fill(targets, sources, out, out_rows)
 
     def product(self, targets: Indices, sources: Indices, coef: Floats, float32: bool) -> Floats:
-        """Where much of each row is needed, all of it is streamed, which is quicker than picking."""
+        """Where much of each row is needed, streaming all of it is quicker than picking."""
         width = self._width
         by_target = self.is_symmetric and len(targets) < len(sources)
         opened, picked = (targets, sources) if by_target else (sources, targets)

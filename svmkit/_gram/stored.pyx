@@ -193,6 +193,7 @@ cdef void pick(
     cdef const Quarter* pair = &stored.quarters[row >= stored.split][0]
     cdef const Py_ssize_t* columns = selection.columns
     cdef const kept* values
+    cdef const char* address
     cdef Py_ssize_t i, start, stop, stride, offset
     cdef int side
     if selection.split < 0:
@@ -216,4 +217,5 @@ cdef void pick(
                 out[i] = <real>values[columns[i] - offset]
         else:
             for i in range(start, stop):
-                out[i] = <real>(<const kept*>(<const char*>values + (columns[i] - offset) * stride))[0]
+                address = <const char*>values + (columns[i] - offset) * stride
+                out[i] = <real>(<const kept*>address)[0]
