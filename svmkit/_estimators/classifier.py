@@ -91,16 +91,17 @@ class Classifier(ClassifierMixin, Estimator):
         if present is None or len(present) != len(labels):
             present = np.ones(len(labels), bool)
         scheme = Scheme(self._multi_class, present, self._label_order)
-        slope = getattr(self, "probA_", ())
-        bias = getattr(self, "probB_", ())
-        self._require_agreement(np.shape(slope) == np.shape(bias) in ((0,), (scheme.n_models,)))
-        sigmoids = (
-            np.array([slope, bias], float) * [[1], [self._sigmoid_sign()]] if len(slope) else None
-        )
+        slope = np.asarray(getattr(self, "probA_", ()))
+        bias = np.asarray(getattr(self, "probB_", ()))
+        self._require_agreement(slope.shape == bias.shape in ((0,), (scheme.n_models,)))
+        sigmoids = None
+        if len(slope):
+            sigmoids = np.array([slope, bias], float)
+            sigmoids[1] *= self._sigmoid_sign()
         return Classes(
             labels,
             scheme,
-            getattr(self, "class_weight_", np.ones(len(labels))),
+            self.class_weight_ if hasattr(self, "class_weight_") else np.ones(len(labels)),
             self._break_ties,
             sigmoids,
             self._decision_weights,

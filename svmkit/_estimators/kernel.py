@@ -15,7 +15,7 @@ from svmkit._data.layout import densified_if_cheap
 from svmkit._estimators.base import Estimator
 from svmkit._estimators.inputs import arrays_of, dense_floats, for_user, make_read_only
 from svmkit._fit.svm import KernelMatrix
-from svmkit._model.expansion import KernelExpansion
+from svmkit._model.expansion import KernelExpansion, Support
 from svmkit._threads import Workers
 from svmkit._typing import Collection, Floats, Indices, Matrix
 from svmkit.kernels._algebra import Kernel, KernelInput, as_plain_data, from_plain_data
@@ -87,13 +87,17 @@ def checked_expansion(
     coef: Matrix,
     intercept: Floats,
     class_bounds: Indices | None = None,
+    support: Support | None = None,
+    weights: Matrix = None,
 ) -> KernelExpansion:
     """Return the model in these attributes, which the user may have assigned in any form."""
     expansion = KernelExpansion(
         _basis(estimator, vectors),
         dense_floats(coef, "dual_coef_"),
-        np.atleast_1d(np.asarray(intercept, np.float64)),
+        np.array(intercept, np.float64, ndmin=1),
         class_bounds,
+        support,
+        weights,
     )
     estimator._require_agreement(expansion.is_consistent(getattr(estimator, "n_features_in_", 0)))
     return expansion

@@ -70,7 +70,8 @@ class ExactLinear(LinearEstimator):
         return LinearWeights(coef, np.broadcast_to(self.intercept_, n_models))
 
     def _publish_function(self, function: LinearWeights, report: Report) -> None:
-        self.coef_ = function.coef[0] if is_regressor(self) else function.coef
+        # As in scikit-learn, a feature's weights lie together, where a sparse sample reads them.
+        self.coef_ = function.coef[0] if is_regressor(self) else np.asfortranarray(function.coef)
         self.intercept_ = function.intercept if self.fit_intercept else 0.0
         self.dual_gap_ = report.gap
         self.n_iter_ = int(report.steps.max())

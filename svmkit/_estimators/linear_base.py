@@ -33,7 +33,7 @@ class LinearEstimator(Estimator):
             and coef.shape[1] == getattr(self, "n_features_in_", coef.shape[1])
             and intercept.shape in ((), (1,), coef.shape[:1])
         )
-        return LinearWeights(coef, np.broadcast_to(intercept, coef.shape[0]))
+        return LinearWeights(coef, np.full(coef.shape[0], intercept))
 
 
 class LinearClassifier(Classifier, LinearEstimator):

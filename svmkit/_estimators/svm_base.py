@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any, ClassVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
@@ -31,6 +31,7 @@ from svmkit._fit.progress import Progress
 from svmkit._fit.svm import KernelMatrix, fit_svm
 from svmkit._model.expansion import KernelExpansion, Support
 from svmkit._model.model import LinearWeights
+from svmkit._model.weights import SparseWeights, laid_out
 from svmkit._plan.dual import Settings
 from svmkit._threads import Workers
 from svmkit._typing import Collection, Floats, Matrix, Vector
@@ -38,6 +39,8 @@ from svmkit.kernels import Kernel
 from svmkit.kernels._supplied import Precomputed
 
 _SUMMED_IN_COEF = "dual_coef_", "support_vectors_", "n_support_"
+# An estimator's sparse `_coef`, and the same as a prediction reads it. It is no part of a pickle.
+_LAID_OUT: WeakKeyDictionary[Estimator, tuple[Matrix, Floats | SparseWeights]] = WeakKeyDictionary()
 
 
 class SupportVectorEstimator(Estimator):
@@ -160,12 +163,18 @@ class SupportVectorEstimator(Estimator):
         support = Support(np.asarray(self.support_), np.asarray(self.n_support_), self.shape_fit_)
         is_packed = getattr(self, "_multi_class", "ovr") != "ovr" and len(self.classes_) != 2
         bounds = support.bounds if is_packed else None
-        expansion = checked_expansion(self, vectors, self.dual_coef_, self.intercept_, bounds)
-        return replace(expansion, support=support, weights=self._coef)
+        return checked_expansion(
+            self, vectors, self.dual_coef_, self.intercept_, bounds, support, self._coef
+        )
 
     def _quickest_function(self) -> KernelExpansion | LinearWeights:
         if self._coef is None:
             return self._function()
         intercept = np.array(self.intercept_, float, ndmin=1)
         self._require_agreement(self._coef.shape[:1] == intercept.shape)
-        return LinearWeights(self._coef, intercept)
+        if not sparse.issparse(self._coef):
+            return LinearWeights(self._coef, intercept)
+        known = _LAID_OUT.get(self)
+        if known is None or known[0] is not self._coef:
+            known = _LAID_OUT[self] = self._coef, laid_out(rules.canonical(self._coef, "coef_"))
+        return LinearWeights(known[1], intercept)

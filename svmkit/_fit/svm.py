@@ -221,7 +221,10 @@ def _expansion(matrix: KernelMatrix, trainer: _KernelTrainer) -> KernelExpansion
 def _with_weights(
     expansion: KernelExpansion, layout: Layout | None, known: dict[int, Floats]
 ) -> KernelExpansion:
-    """Sum a linear model in the layout that it was fitted in, and undo that layout's centre."""
+    """Sum a linear model in the layout that it was fitted in, and undo that layout's centre.
+
+    Weights that would dwarf the vectors are left out, unless they have digits that those lack.
+    """
     vectors = expansion.vectors
     is_sparse = sparse.issparse(vectors)
     centre = None
@@ -229,7 +232,13 @@ def _with_weights(
         centre = layout.centre
         vectors = layout.narrowed(vectors)
         vectors = vectors.toarray() if is_sparse and not layout.from_sparse else vectors
-    weights = replace(expansion, basis=Basis(expansion.kernel, vectors)).linear_weights(centre)
+    as_fitted = replace(expansion, basis=Basis(expansion.kernel, vectors))
+    if not (known or expansion.has_few_weights() or as_fitted.is_far_out(centre)):
+        if centre is None:
+            return expansion
+        shift = expansion.weighted_sums(expansion.coef, (vectors @ centre)[None])[:, 0]
+        return replace(expansion, intercept=expansion.intercept - shift)
+    weights = as_fitted.linear_weights(centre)
     if known:
         weights = weights.tolil() if sparse.issparse(weights) else weights
         for index, own in known.items():

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
 from svmkit._model import packed
 from svmkit._model.expansion import KernelExpansion, Support
@@ -14,11 +13,6 @@ from svmkit._model.schemes import Scheme
 from svmkit._typing import Collection, Floats, Indices
 from svmkit.kernels import Kernel
 from svmkit.kernels._basis import Basis
-
-# A linear kernel's weights predict faster than its vectors. They are kept if they are this few
-# (8 MB), or at most this many times the numbers in the model.
-_FEW_WEIGHTS = 1 << 20
-_MOST_GROWTH = 4
 
 
 @dataclass(frozen=True)
@@ -64,7 +58,7 @@ class LibsvmModel:
             support,
         )
         is_linear = self.kernel._is_linear and function.is_consistent(shape[1])
-        if is_linear and function.size and self._has_few_weights():
+        if is_linear and function.size and function.has_few_weights():
             function = replace(function, weights=function.linear_weights(None))
         if labels is None:
             return Model(function)
@@ -96,15 +90,6 @@ class LibsvmModel:
             sign * self.intercept[pairs],
             sigmoids,
         )
-
-    def _has_few_weights(self) -> bool:
-        """Each vector adds to the weights of all its pairs, so many classes can dwarf the model."""
-        vectors = self.vectors
-        n_weights = len(self.intercept) * vectors.shape[1]
-        if sparse.issparse(vectors):
-            uses = np.count_nonzero(self.coef, axis=0)
-            n_weights = min(n_weights, int(uses @ np.diff(vectors.indptr)))
-        return n_weights <= max(_FEW_WEIGHTS, _MOST_GROWTH * (self.coef.size + vectors.size))
 
 
 def model_sign(n_support: Indices) -> float:

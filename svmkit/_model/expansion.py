@@ -8,15 +8,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from svmkit._data.collection import count
+from svmkit._data.collection import count, dense
 from svmkit._data.layout import MANY_FEATURES, only_columns
 from svmkit._gram.base import Gram
-from svmkit._model import packed, pairwise
+from svmkit._model import packed, pairwise, products
+from svmkit._plan.prediction import FEW_SAMPLES, keeps_weights, vectors_are_targets
 from svmkit._sampling import scattered
 from svmkit._typing import Collection, Floats, Indices, Matrix
 from svmkit.kernels import Kernel
 from svmkit.kernels._basis import Basis
 from svmkit.kernels._supplied import Precomputed
+
+# The squared length of a centre over the vectors' squared distance from it, from which sums about
+# the origin lose four digits.
+_FAR_CENTRE = 1e4
 
 
 class Support(NamedTuple):
@@ -28,7 +33,9 @@ class Support(NamedTuple):
 
     @property
     def bounds(self) -> Indices:
-        return np.concatenate([[0], np.cumsum(self.counts, dtype=np.intp)])
+        bounds = np.zeros(self.counts.size + 1, np.intp)
+        self.counts.cumsum(out=bounds[1:])
+        return bounds
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,8 @@ class KernelExpansion:
     intercept: Floats  # of shape (n_models,)
     class_bounds: Indices | None = None
     support: Support | None = None
-    #: For the linear kernel, coef @ vectors, to more digits than that product may have.
+    #: For the linear kernel, coef @ vectors, to more digits than that product may have. None if
+    #: the vectors are as exact, and smaller or quicker.
     weights: Matrix = None
 
     @property
@@ -71,7 +79,7 @@ class KernelExpansion:
             return False
         if bounds is not None and not (
             bounds[-1] == count(vectors)
-            and (np.diff(bounds) >= 0).all()
+            and (bounds[1:] >= bounds[:-1]).all()
             and len(self.intercept) == packed.n_pairs(n_rows + 1)
         ):
             return False
@@ -81,7 +89,13 @@ class KernelExpansion:
 
     def margins(self, gram: Gram, samples: Indices, vectors: Indices, float32: bool) -> Floats:
         """Return each model's margin for the targets `samples`, with `vectors` as the sources."""
-        margins = self.per_model(gram.products(samples, vectors, self.bounds, self.coef, float32))
+        if len(samples) > FEW_SAMPLES or float32:
+            sums = gram.products(samples, vectors, self.bounds, self.coef, float32)
+            margins = self.per_model(sums)
+        elif vectors_are_targets(gram.costs, self.size):
+            margins = self.weighted_sums(self.coef, gram.transposed().block(vectors, samples, False))
+        else:
+            margins = self.weighted_sums(self.coef, gram.block(samples, vectors, False).T)
         margins += self.intercept[:, None]
         return margins
 
@@ -92,20 +106,31 @@ class KernelExpansion:
         flat = np.ascontiguousarray(sums.reshape(*sums.shape[:2], -1))
         return pairwise.join(flat, *packed.lookup(len(sums))).reshape(-1, *sums.shape[2:])
 
-    def model_totals(self, values: Floats) -> Floats:
-        """Sum `values`, shaped as `coef`, over each model's vectors."""
-        running = np.zeros((len(values), self.size + 1))
-        np.cumsum(values, axis=1, out=running[:, 1:])
-        return self.per_model(np.diff(running[:, self.bounds]).T)
+    def weighted_sums(self, coef: Floats, values: Floats) -> Floats:
+        """Return each model's sum of `coef` times each row of `values`, (n_rows, n_vectors)."""
+        both = np.ascontiguousarray(coef), np.ascontiguousarray(values)
+        return self.per_model(products.by_segment(*both, self.bounds))
+
+    def has_few_weights(self) -> bool:
+        """Whether `linear_weights` are worth keeping beside the vectors."""
+        vectors = self.vectors
+        n_weights = len(self.intercept) * vectors.shape[1]
+        if is_sparse := sparse.issparse(vectors):
+            uses = np.count_nonzero(self.coef, axis=0)
+            n_weights = min(n_weights, int(uses @ np.diff(vectors.indptr)))
+        return keeps_weights(n_weights, self.coef.size + vectors.size, is_sparse)
+
+    def is_far_out(self, centre: Floats | None) -> bool:
+        """Whether the centre of the vectors is large enough to cost digits."""
+        if centre is None or not self.size:
+            return False
+        spreads = np.sum((dense(self.vectors[scattered(self.size, 3)]) - centre) ** 2, axis=1)
+        return bool(centre @ centre > _FAR_CENTRE * spreads.min())
 
     def linear_weights(self, centre: Floats | None) -> Matrix:
         """Return each model's coef @ vectors. Coefficients that sum to 0 allow a `centre`."""
         if not sparse.issparse(self.vectors):
-            # The centre is taken off in a copy only where it is large enough to cost digits.
-            vectors = self.vectors
-            if centre is not None and self.size:
-                spreads = np.sum((vectors[scattered(self.size, 3)] - centre) ** 2, axis=1)
-                vectors = vectors - centre if centre @ centre > 1e4 * spreads.min() else vectors
+            vectors = self.vectors - centre if self.is_far_out(centre) else self.vectors
             if self.class_bounds is None:
                 return self.coef @ vectors
             return self._unpacked() @ vectors
@@ -123,6 +148,8 @@ class KernelExpansion:
         row, vector = np.nonzero(self.coef)
         model = row
         if self.class_bounds is not None:
-            model = packed.owners(np.diff(self.class_bounds))[row, vector]
+            counts = np.diff(self.class_bounds)
+            own = np.repeat(np.arange(len(counts)), counts)[vector]
+            model = packed.pair_index(own, packed.opponent(row, own), len(counts))
         shape = len(self.intercept), self.size
         return sparse.csr_array((self.coef[row, vector], (model, vector)), shape=shape)

@@ -19,7 +19,7 @@ from svmkit._typing import Collection, Floats, Indices, Matrix
 class LinearWeights(NamedTuple):
     """margins = coef @ X' + intercept."""
 
-    coef: Matrix  # of shape (n_models, n_features)
+    coef: Matrix  # of shape (n_models, n_features); for a prediction, also as `laid_out` gives it
     intercept: Floats  # of shape (n_models,)
 
 

@@ -41,8 +41,12 @@ def opponents(own: Indices, n_classes: int) -> Indices:
 
     The result has shape (n_classes - 1, n_vectors).
     """
-    rows = np.arange(n_classes - 1)[:, None]
-    return rows + (rows >= own)
+    return opponent(np.arange(n_classes - 1)[:, None], own)
+
+
+def opponent(row: Indices, own: Indices) -> Indices:
+    """Return the class that a vector of class `own` has its coefficient against in this row."""
+    return row + (row >= own)
 
 
 def owners(n_support: Indices) -> Indices:

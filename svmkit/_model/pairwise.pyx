@@ -1,5 +1,8 @@
 """Passes over all pairs of classes, as `packed.py` lists them. Samples are the last axis."""
 
+from libc.math cimport NAN
+from scipy.linalg.cython_lapack cimport dposv
+
 import numpy as np
 
 ctypedef fused amount:
@@ -45,3 +48,38 @@ def per_class(
                 out[first, i] += for_first[pair, i]
                 out[last, i] += for_last[pair, i]
     return totals
+
+
+def couple(const double[:, :] wins, int k, double least):
+    """Minimise the sum of (r_ji p_i - r_ij p_j)^2: method 2 of Wu, Lin and Weng (2004).
+
+    `wins` is each pair's probability of its first class, and is kept `least` away from 0 and 1. The
+    result has a row for each class, and is not normalised.
+    """
+    coupled = np.ones((wins.shape[1], k))
+    cdef double[:, ::1] out = coupled
+    cdef double[:, ::1] system = np.empty((k, k))
+    cdef double[::1] diagonal = np.empty(k)
+    cdef Py_ssize_t sample, first, last, pair
+    cdef int one = 1, info
+    cdef double won, lost, own
+    with nogil:
+        for sample in range(wins.shape[1]):
+            # Adding 1 to every entry is constant where the p sum to 1, and makes it definite.
+            diagonal[:] = 1
+            pair = 0
+            for first in range(k):
+                own = diagonal[first]
+                for last in range(first + 1, k):
+                    won = wins[pair, sample]
+                    won = least if won < least else 1 - least if won > 1 - least else won
+                    lost = 1 - won
+                    system[first, last] = 1 - won * lost
+                    own += lost * lost
+                    diagonal[last] += won * won
+                    pair += 1
+                system[first, first] = own
+            dposv("L", &k, &one, &system[0, 0], &k, &out[sample, 0], &k, &info)
+            if info:  # only of a NaN
+                out[sample, :] = NAN
+    return coupled.T

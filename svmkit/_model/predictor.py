@@ -12,23 +12,18 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite
 
 from svmkit._data.collection import count, take
-from svmkit._data.layout import MANY_FEATURES, only_columns
 from svmkit._gram.base import Gram
 from svmkit._model import dag, packed
 from svmkit._model.expansion import KernelExpansion
 from svmkit._model.schemes import Scheme
-from svmkit._plan.prediction import (
-    CHUNK_BYTES,
-    FLOAT32_FROM_VALUES,
-    dag_samples,
-    kernel_chunk,
-    linear_chunk,
-)
+from svmkit._model.weights import DenseWeights, SparseWeights, laid_out
+from svmkit._plan.prediction import dag_samples, kernel_chunk, labels_in_float32, linear_chunk
 from svmkit._threads import Workers
 from svmkit._typing import Collection, Floats, Indices, Mask, Matrix
 from svmkit.kernels._supplied import Function
 
 _FLOAT32_ERROR = 2.0**-23
+_ALL = slice(None)
 
 
 class Predictor(ABC):
@@ -43,28 +38,33 @@ class Predictor(ABC):
         self.is_thread_safe = is_thread_safe
 
     @abstractmethod
-    def margins(self, chunk: Collection) -> Floats:
-        """Return the float64 margins of a few samples."""
+    def margins(self, chunk: slice) -> Floats:
+        """Return the float64 margins of a few samples, in either order in memory."""
 
     def evaluate(self, reduce: Callable[[Floats], np.ndarray]) -> np.ndarray:
         """Return `reduce` of the margins, transposed so that samples come first."""
-        return self._in_chunks(lambda chunk: reduce(_finite(self.margins(chunk))).T)
+        return self._in_chunks(lambda chunk: reduce(self._finite_margins(chunk)).T)
 
     def labels(self, scheme: Scheme, break_ties: bool = False) -> Indices:
         """Return the class index of each sample."""
         return self.evaluate(lambda margins: scheme.labels(margins, break_ties))
 
-    def _in_chunks(self, function: Callable[[Collection], np.ndarray]) -> np.ndarray:
-        X = self.X
-        n = count(X)
+    def _finite_margins(self, chunk: slice) -> Floats:
+        return _finite(self.margins(chunk))
+
+    def _samples(self, chunk: slice) -> Collection:
+        return self.X if chunk is _ALL else take(self.X, chunk)
+
+    def _in_chunks(self, function: Callable[[slice], np.ndarray]) -> np.ndarray:
+        n = count(self.X)
         step = self.chunk_size
         if n <= step:
-            return np.ascontiguousarray(function(X))
+            return np.ascontiguousarray(function(_ALL))
         step = math.ceil(n / math.ceil(n / step))
         held: dict[str, np.ndarray] = {}
 
         def work(first: int) -> None:
-            part = function(take(X, slice(first, first + step)))
+            part = function(slice(first, first + step))
             out = held.setdefault("out", np.empty((n, *part.shape[1:]), part.dtype))
             out[first : first + step] = part
 
@@ -79,29 +79,28 @@ class LinearPredictor(Predictor):
     margins.
     """
 
-    def __init__(self, weights: Matrix, intercept: Floats, X: Matrix, workers: Workers) -> None:
+    def __init__(
+        self, weights: Matrix | SparseWeights, intercept: Floats, X: Matrix, workers: Workers
+    ) -> None:
         n_models, n_features = weights.shape
         stored = X.nnz // X.shape[0] if sparse.issparse(X) else n_features
-        super().__init__(X, workers, linear_chunk(n_models, stored, sparse.issparse(X)))
-        if sparse.issparse(weights) and 8 * n_models * n_features < CHUNK_BYTES:
-            weights = weights.toarray()
-        self.columns: Indices | None = None
-        if sparse.issparse(weights) and sparse.issparse(X) and n_features > MANY_FEATURES:
-            self.columns = np.unique(weights.indices)  # or the product would take memory for all
-            weights = only_columns(weights, self.columns)
-        self.weights = weights.T
-        self.intercept = intercept
-        if sparse.issparse(X) and not sparse.issparse(weights) and X.shape[0] > self.chunk_size:
-            self.weights = np.ascontiguousarray(weights.T)  # or each chunk would copy them
+        super().__init__(X, workers, linear_chunk(n_models, stored))
+        weights = laid_out(weights)
+        self.weights = weights if isinstance(weights, SparseWeights) else DenseWeights(weights)
+        self.weights.prepare(X)
+        self.intercept = np.ascontiguousarray(intercept)
 
-    def margins(self, chunk: Collection) -> Floats:
-        with np.errstate(over="ignore", invalid="ignore"):
-            used = chunk if self.columns is None else only_columns(chunk, self.columns)
-            products = used @ self.weights
-        dense = products.toarray() if sparse.issparse(products) else products
-        if sparse.issparse(self.weights) or not np.isfinite(dense).all():
-            assert_all_finite(chunk, input_name="X")
-        return np.add(dense.T, self.intercept[:, None], order="C")
+    def margins(self, chunk: slice) -> Floats:
+        return self.weights.margins(self.X, chunk, self.intercept).T
+
+    def _finite_margins(self, chunk: slice) -> Floats:
+        margins = self.margins(chunk)
+        is_finite = np.isfinite(margins).all()
+        if not is_finite or isinstance(self.weights, SparseWeights):  # these skip some features
+            samples = self._samples(chunk)
+            if not np.isfinite(samples.data if sparse.issparse(samples) else samples).all():
+                assert_all_finite(samples, input_name="X")
+        return margins if is_finite else _finite(margins)
 
 
 class KernelPredictor(Predictor):
@@ -121,12 +120,12 @@ class KernelPredictor(Predictor):
             self.basis.sources  # noqa: B018  # laid out once, before the threads ask for it
         self._sizes: Floats | None = None
 
-    def margins(self, chunk: Collection) -> Floats:
+    def margins(self, chunk: slice) -> Floats:
+        X = self._samples(chunk)
         if not self.model.size:
-            return np.repeat(self.model.intercept[:, None], count(chunk), axis=1)
-        gram = self.basis.against(chunk, self.workers)
-        samples = np.arange(count(chunk))
-        return self.model.margins(gram, samples, self.basis.indices, float32=False)
+            return np.repeat(self.model.intercept[:, None], count(X), axis=1)
+        gram = self.basis.against(X, self.workers)
+        return self.model.margins(gram, np.arange(count(X)), self.basis.indices, float32=False)
 
     def labels(self, scheme: Scheme, break_ties: bool = False) -> Indices:
         basis = self.basis
@@ -146,11 +145,11 @@ class KernelPredictor(Predictor):
                 is_sure &= np.isfinite(margins).all(axis=0)
                 return scheme.labels(margins, break_ties), is_sure
 
-        def label_chunk(chunk: Collection) -> Indices:
-            gram = basis.against(chunk, self.workers)
-            samples = np.arange(count(chunk))
-            float32 = len(samples) * self.model.size > FLOAT32_FROM_VALUES
-            float32 = float32 and gram.costs.allows_float32
+        def label_chunk(chunk: slice) -> Indices:
+            X = self._samples(chunk)
+            gram = basis.against(X, self.workers)
+            samples = np.arange(count(X))
+            float32 = labels_in_float32(len(samples), self.model.size) and gram.costs.allows_float32
             labels, sure = label(gram, samples, float32)
             if sure is not None and not sure.all():
                 labels[~sure] = label(gram, samples[~sure], float32=False)[0]
@@ -162,10 +161,11 @@ class KernelPredictor(Predictor):
         """Each model's float32 error, per unit of a sample's noise scale."""
         if self._sizes is None:
             scale = gram.transposed().noise_scale(np.arange(self.model.size))
-            terms = np.abs(self.model.coef) * scale
+            sizes = np.abs(self.model.coef)
+            total = self.model.weighted_sums(sizes, scale[None])[:, 0]
+            squares = self.model.weighted_sums(np.square(sizes, out=sizes), scale[None] ** 2)[:, 0]
             # Errors that all agree add up to the sum; that takes a thousand copies of one vector.
-            spread = 32 * np.sqrt(np.abs(self.model.model_totals(terms * terms)))
-            self._sizes = _FLOAT32_ERROR * np.minimum(self.model.model_totals(terms), spread)
+            self._sizes = _FLOAT32_ERROR * np.minimum(total, 32 * np.sqrt(squares))
         return self._sizes
 
     @cached_property

@@ -17,6 +17,8 @@ from svmkit._model.packed import n_pairs, pair_index, pairs
 from svmkit._typing import Floats, Indices, Mask, SchemeName
 
 LEAST_PAIR_PROBABILITY = 1e-7  # LIBSVM's, so that no pair alone rules a class out
+_LEAST_COUPLED = 1e-15  # the rounding of the solve, which could leave a probability below zero
+_TINY = np.finfo(float).tiny
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,11 @@ class Scheme:
     def scores(self, margins: Floats) -> Floats:
         """Return one row per class. The highest wins, with ties in the votes broken."""
         if not self.is_pairwise:
+            if self.present.all():
+                return margins
             lowest = margins[self.present].min(axis=0)
             return np.where(self.present[:, None], margins, np.minimum(margins, lowest - 1))
+        margins = np.ascontiguousarray(margins)
         sums = self._per_class(margins, -margins)
         if self.name == "ovo_margin":
             return sums
@@ -79,7 +84,7 @@ class Scheme:
         if self.name == "dag":
             return self.walk(margins)
         if self.name == "ovo" and not break_ties:
-            is_positive = self._is_positive(margins)
+            is_positive = np.ascontiguousarray(self._is_positive(margins))
             return self.best(self._per_class(is_positive, ~is_positive))
         return self.scores(margins).argmax(axis=0)
 
@@ -128,36 +133,24 @@ class Scheme:
 
     def probabilities(self, logits: Floats) -> Floats:
         """Return one row per class, from each model's log-odds for its positive side."""
-        tiny = np.finfo(float).tiny
         if self.n_classes == 2:
-            return np.maximum(expit(np.concatenate([-logits, logits])), tiny)
+            return np.maximum(expit(np.concatenate([-logits, logits])), _TINY)
         out = np.zeros((self.n_classes, logits.shape[1]))
         if self.is_pairwise:
-            first, second = pairs(self.n_classes)
-            played = self.present[first] & self.present[second]
-            out[self.present] = _couple(expit(logits[played]), int(self.present.sum()))
+            k = np.count_nonzero(self.present)
+            if k < self.n_classes:
+                first, second = pairs(self.n_classes)
+                logits = logits[self.present[first] & self.present[second]]
+            coupled = pairwise.couple(expit(logits), k, LEAST_PAIR_PROBABILITY)
+            out[self.present] = np.maximum(coupled, _LEAST_COUPLED)
         else:
-            out[self.present] = np.maximum(expit(logits[self.present]), tiny)
+            out[self.present] = np.maximum(expit(logits[self.present]), _TINY)
         return out / out.sum(axis=0)
 
     def _per_class(self, for_first: np.ndarray, for_second: np.ndarray) -> Floats:
-        both = (np.ascontiguousarray(side) for side in (for_first, for_second))
-        first, second = (side.view(np.uint8) if side.dtype == bool else side for side in both)
+        first = np.ascontiguousarray(for_first)
+        second = np.ascontiguousarray(for_second)
+        if first.dtype == bool:
+            first = first.view(np.uint8)
+            second = second.view(np.uint8)
         return pairwise.per_class(first, second, *pairs(self.n_classes), self.n_classes)
-
-
-def _couple(of_pairs: Floats, k: int) -> Floats:
-    """Minimise the sum of (r_ji p_i - r_ij p_j)^2: method 2 of Wu, Lin and Weng (2004).
-
-    The result is not normalised.
-    """
-    wins = np.clip(of_pairs.T, LEAST_PAIR_PROBABILITY, 1 - LEAST_PAIR_PROBABILITY)
-    first, second = pairs(k)
-    r = np.zeros((len(wins), k, k))
-    r[:, first, second] = wins
-    r[:, second, first] = 1 - wins
-    # Adding 1 to every entry is constant where the p sum to 1, and makes the matrix definite.
-    system = 1 - r * r.transpose(0, 2, 1)
-    system[:, np.arange(k), np.arange(k)] += np.einsum("nij,nij->nj", r, r)
-    solved = np.linalg.solve(system, np.ones((len(wins), k, 1)))[:, :, 0]
-    return np.maximum(solved.T, 1e-15)

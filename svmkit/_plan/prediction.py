@@ -1,16 +1,42 @@
-"""How many new samples are evaluated at a time."""
+"""How new samples are evaluated, how many at a time, and when a linear kernel is summed."""
+
+from svmkit._plan.storage import KernelCosts, Origin
 
 #: For one thread's margins and copy of the samples.
 CHUNK_BYTES = 16 << 20
-#: Kernel values in a chunk, from which float32 repays the check of its labels.
-FLOAT32_FROM_VALUES = 100_000
 _BYTES_PER_MARGIN = 32  # with the arrays that a scheme makes from it
+# Kernel values in a chunk, and samples in it, from which float32 repays the check of its labels.
+# That check begins with two passes over the coefficients.
+_FLOAT32_FROM_VALUES = 100_000
+_FLOAT32_FROM_SAMPLES = 16
+#: Samples, up to which the coefficients are read in place. For more, they are packed for GEMM.
+FEW_SAMPLES = 8
+# A few samples leave most lanes of a tile empty, so the vectors take their place: from this many,
+# which repay the second matrix, and up to this many cycles per value, past which packing costs more.
+_EXCHANGED_FROM_VECTORS = 500
+_EXCHANGED_UP_TO_CYCLES = 6
+# Multiplications, up to which OpenBLAS does not pack a product's operands; and the fewest samples
+# that are worth a call of their own.
+_UNPACKED_GEMM = 1_000_000
+_LEAST_GEMM_SAMPLES = 32
+#: The share of nonzeros from which sparse weights are multiplied as dense, in thrice the memory.
+DENSE_FROM_SHARE = 0.25
+# Weights, up to which reading them all takes less time than Python needs to set up a kernel matrix.
+_FEW_WEIGHTS = 1 << 17
+# How many times the numbers in the model its sparse weights may be. A sample reads only those of
+# its own features, so they are quicker even then.
+_MOST_SPARSE_GROWTH = 4
 
 
-def linear_chunk(n_models: int, stored_features: int, is_sparse: bool) -> int:
-    """A dense chunk is kept to a quarter, so that it is read from the processor's cache."""
+def linear_chunk(n_models: int, stored_features: int) -> int:
     per_sample = _BYTES_PER_MARGIN * n_models + 8 * stored_features
-    return max(16, CHUNK_BYTES // (1 if is_sparse else 4) // max(per_sample, 1))
+    return max(16, CHUNK_BYTES // max(per_sample, 1))
+
+
+def gemm_samples(n_weights: int) -> int:
+    """Return the dense samples in one product. With few models, packing would be most of it."""
+    fitting = _UNPACKED_GEMM // max(n_weights, 1)
+    return fitting if fitting >= _LEAST_GEMM_SAMPLES else CHUNK_BYTES
 
 
 def kernel_chunk(n_models: int, dense_features: int) -> int:
@@ -21,3 +47,22 @@ def kernel_chunk(n_models: int, dense_features: int) -> int:
 def dag_samples(n_vectors: int) -> int:
     """Return the samples whose kernel values a decision DAG holds at a time."""
     return min(max(CHUNK_BYTES // (8 * n_vectors), 8), 256)
+
+
+def labels_in_float32(n_samples: int, n_vectors: int) -> bool:
+    return n_samples >= _FLOAT32_FROM_SAMPLES and n_samples * n_vectors > _FLOAT32_FROM_VALUES
+
+
+def vectors_are_targets(costs: KernelCosts, n_vectors: int) -> bool:
+    """Whether the kernel values of a few samples are quicker to compute from the transpose."""
+    is_cheap = costs.origin is Origin.COMPILED and costs.cycles <= _EXCHANGED_UP_TO_CYCLES
+    return is_cheap and n_vectors >= _EXCHANGED_FROM_VECTORS
+
+
+def keeps_weights(n_weights: int, model_size: int, is_sparse: bool) -> bool:
+    """Whether a linear kernel's vectors are summed into weights, and predicted from those.
+
+    `model_size` counts the coefficients and the entries of the vectors. Each vector adds to the
+    weights of all its pairs, so with many classes they can dwarf that.
+    """
+    return n_weights <= max(_FEW_WEIGHTS, model_size * (_MOST_SPARSE_GROWTH if is_sparse else 1))

@@ -11,15 +11,15 @@ from svmkit._model.predictor import Predictor
 from svmkit._plan.search import MOST_KNOWN_MARGINS
 from svmkit._plan.storage import Origin
 from svmkit._threads import Workers
-from svmkit._typing import Collection, Floats, Indices
+from svmkit._typing import Floats, Indices
 
 
 class _KnownMargins(Predictor):
     def __init__(self, margins: Floats, workers: Workers) -> None:
         super().__init__(margins.T, workers, margins.shape[1])
 
-    def margins(self, chunk: Collection) -> Floats:
-        return chunk.T
+    def margins(self, chunk: slice) -> Floats:
+        return self.X[chunk].T
 
 
 def known_margins(
@@ -37,7 +37,7 @@ def known_margins(
         return model.support.indices
 
     def is_suitable(model: KernelExpansion) -> bool:
-        if model.weights is not None or not model.size:
+        if model.kernel._is_linear or not model.size:  # the linear kernel's matrix is centred
             return False
         scale = gram.noise_scale(support_of(model))
         size = np.sqrt(np.einsum("ij,ij,j->i", model.coef, model.coef, scale**2).max())

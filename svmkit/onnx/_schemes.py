@@ -111,7 +111,7 @@ class SchemeNodes:
         return first
 
     def _couple(self, wins: str, k: int) -> str:
-        """Solve the system of `schemes._couple`. It is definite, so it needs no pivoting."""
+        """Solve the system of `pairwise.couple`. It is definite, so it needs no pivoting."""
         g = self.g
         unit = np.eye(k)
         wins = g("Clip", wins, LEAST_PAIR_PROBABILITY, 1 - LEAST_PAIR_PROBABILITY)

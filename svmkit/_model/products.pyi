@@ -1,0 +1,18 @@
+import numpy as np
+
+from svmkit._typing import Floats, Indices
+
+def dense(X: Floats, weights: Floats, intercept: Floats, step: int) -> Floats: ...
+def sparse(
+    indptr: np.ndarray, indices: np.ndarray, data: Floats, weights: Floats, intercept: Floats
+) -> Floats: ...
+def both_sparse(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    data: Floats,
+    starts: Indices,
+    models: np.ndarray,
+    weights: Floats,
+    intercept: Floats,
+) -> Floats: ...
+def by_segment(coef: Floats, values: Floats, bounds: Indices) -> Floats: ...

@@ -1,0 +1,185 @@
+"""The products that margins are made of, without the copies that NumPy and SciPy would make.
+
+Those with weights return a row for each sample, and a column for each model.
+"""
+
+from libc.stdint cimport int32_t, int64_t
+from scipy.linalg.cython_blas cimport dgemm, dgemv
+
+import numpy as np
+
+from svmkit._native.dispatch cimport loops_for
+from svmkit._native.table cimport Loops
+
+ctypedef fused index:
+    int32_t
+    int64_t
+
+cdef enum:
+    BLOCK = 8  # models whose sums stay in registers
+    VECTORS_FROM = 24  # models, from which the widest registers repay a call for each feature
+
+
+def dense(
+    const double[:, :] X, const double[:, :] weights, const double[::1] intercept, Py_ssize_t step
+):
+    """Return X @ weights + intercept, `step` samples at a time.
+
+    Each matrix has contiguous rows or contiguous columns.
+    """
+    margins = np.empty((X.shape[0], weights.shape[1]))
+    cdef double[:, ::1] out = margins
+    cdef int k = weights.shape[1], d = weights.shape[0], count
+    cdef Operand w = operand(weights), x = operand(X)
+    cdef double one = 1
+    cdef Py_ssize_t first = 0, i, model
+    with nogil:
+        while first < X.shape[0] and k:
+            count = min(step, X.shape[0] - first)
+            for i in range(first, first + count):
+                for model in range(k):
+                    out[i, model] = intercept[model]
+            x.values = <double*>&X[first, 0]
+            if k == 1:
+                gemv(x, x.by_row, count, d, w.values, weights.strides[0] // 8, &out[first, 0])
+            elif count == 1:
+                gemv(w, not w.by_row, k, d, x.values, X.strides[1] // 8, &out[first, 0])
+            else:
+                dgemm(w.form, x.form, &k, &count, &d, &one, w.values, &w.leading, x.values,
+                      &x.leading, &one, &out[first, 0], &k)
+            first += count
+    return margins
+
+
+ctypedef struct Operand:
+    # BLAS reads a matrix by columns, so it sees the transpose of one that is stored by rows.
+    double* values
+    bint by_row
+    char* form
+    int leading
+
+
+cdef Operand operand(const double[:, :] matrix) noexcept:
+    cdef Operand own
+    own.values = <double*>&matrix[0, 0]
+    own.by_row = matrix.strides[1] == 8 and matrix.strides[0] >= 8 * matrix.shape[1]
+    if own.by_row:
+        own.form = "N"
+        own.leading = matrix.strides[0] // 8
+    else:
+        own.form = "T"
+        own.leading = max(matrix.strides[1] // 8, matrix.shape[0])
+    return own
+
+
+cdef void gemv(
+    Operand a, bint is_transposed, int n, int d, double* vector, int stride, double* out
+) noexcept nogil:
+    """Add the product of an (n, d) matrix and a vector to `out`."""
+    cdef int unit = 1
+    cdef double one = 1
+    stride = max(stride, 1)  # NumPy gives any stride to an axis of length 1
+    if is_transposed:
+        dgemv("T", &d, &n, &one, a.values, &a.leading, vector, &stride, &one, out, &unit)
+    else:
+        dgemv("N", &n, &d, &one, a.values, &a.leading, vector, &stride, &one, out, &unit)
+
+
+def sparse(
+    const index[::1] indptr, const index[::1] indices, const double[::1] data,
+    const double[:, :] weights, const double[::1] intercept,
+):
+    """Return X @ weights + intercept, for CSR samples whose first entry is at `indptr[0]`."""
+    cdef Py_ssize_t i, p, start, stop, model, lane, k = weights.shape[1]
+    margins = np.zeros((indptr.shape[0] - 1, k))
+    cdef double[:, ::1] out = margins
+    cdef const Loops* loops = loops_for(False)
+    cdef bint by_row = weights.strides[1] == 8
+    cdef const double* own
+    cdef double[BLOCK] sums
+    cdef double total
+    with nogil:
+        for i in range(out.shape[0]):
+            start = indptr[i] - indptr[0]
+            stop = indptr[i + 1] - indptr[0]
+            model = 0
+            if by_row and k >= VECTORS_FROM:
+                for p in range(start, stop):
+                    loops.add_scaled(&out[i, 0], &weights[indices[p], 0], data[p], k)
+                loops.add_scaled(&out[i, 0], &intercept[0], 1, k)
+                continue
+            while by_row and model + BLOCK <= k:
+                for lane in range(BLOCK):
+                    sums[lane] = 0
+                for p in range(start, stop):
+                    own = &weights[indices[p], model]
+                    for lane in range(BLOCK):
+                        sums[lane] += data[p] * own[lane]
+                for lane in range(BLOCK):
+                    out[i, model + lane] = sums[lane] + intercept[model + lane]
+                model += BLOCK
+            while model < k:
+                total = 0
+                for p in range(start, stop):
+                    total += data[p] * weights[indices[p], model]
+                out[i, model] = total + intercept[model]
+                model += 1
+    return margins
+
+
+def both_sparse(
+    const index[::1] indptr, const index[::1] indices, const double[::1] data,
+    const Py_ssize_t[::1] starts, const int32_t[::1] models, const double[::1] weights,
+    const double[::1] intercept,
+):
+    """As `sparse`. Feature f has the `weights` from `starts[f]` on, in these `models`."""
+    cdef Py_ssize_t i, p, q
+    margins = np.zeros((indptr.shape[0] - 1, intercept.shape[0]))
+    cdef double[:, ::1] out = margins
+    cdef double* sums
+    cdef double value
+    with nogil:
+        for i in range(out.shape[0] if out.shape[1] else 0):
+            sums = &out[i, 0]
+            for p in range(indptr[i] - indptr[0], indptr[i + 1] - indptr[0]):
+                value = data[p]
+                for q in range(starts[indices[p]], starts[indices[p] + 1]):
+                    sums[models[q]] += value * weights[q]
+            for q in range(out.shape[1]):
+                sums[q] += intercept[q]
+    return margins
+
+
+def by_segment(
+    const double[:, ::1] coef, const double[:, ::1] values, const Py_ssize_t[::1] bounds
+):
+    """Return coef @ values.T within each segment of the columns, in one pass over `coef`.
+
+    The result has shape (n_segments, len(coef), len(values)), as that of `Gram.products`.
+    """
+    sums = np.zeros((bounds.shape[0] - 1, coef.shape[0], values.shape[0]))
+    cdef double[:, :, ::1] out = sums
+    cdef Py_ssize_t row, segment, i, start, n
+    with nogil:
+        for row in range(coef.shape[0]):
+            for segment in range(out.shape[0]):
+                start = bounds[segment]
+                n = bounds[segment + 1] - start
+                for i in range(values.shape[0] if n else 0):
+                    out[segment, row, i] = dot(&coef[row, start], &values[i, start], n)
+    return sums
+
+
+cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
+    cdef double[4] sums = [0, 0, 0, 0]  # independent sums do not wait for each other
+    cdef double rest = 0
+    cdef Py_ssize_t lane
+    while n >= 4:
+        for lane in range(4):
+            sums[lane] += a[lane] * b[lane]
+        a += 4
+        b += 4
+        n -= 4
+    for lane in range(n):
+        rest += a[lane] * b[lane]
+    return (sums[0] + sums[2]) + (sums[1] + sums[3]) + rest
