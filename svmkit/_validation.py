@@ -16,6 +16,11 @@ from svmkit._typing import Floats, Indices
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 _INDEX_TYPES = np.dtype(np.int32), np.dtype(np.int64)
+_FEW_VALUES = 10_000  # up to which a test of each is quicker than setting up their sum
+# The built-in types come first, because a test for an abstract one is ten times slower.
+_REAL = float, int, Real
+_INTEGRAL = int, Integral
+_BOOL = bool, np.bool_
 
 
 class Rule(NamedTuple):
@@ -32,12 +37,12 @@ class Rule(NamedTuple):
 
 
 def number(test: Callable[[Any], bool], wording: str) -> Rule:
-    return Rule(lambda value: isinstance(value, Real) and test(value), wording)
+    return Rule(lambda value: isinstance(value, _REAL) and test(value), wording)
 
 
 def integer(least: int) -> Rule:
     return Rule(
-        lambda value: isinstance(value, Integral) and least <= int(value) < 2**31,
+        lambda value: isinstance(value, _INTEGRAL) and least <= int(value) < 2**31,
         f"an integer of at least {least}",
     )
 
@@ -49,7 +54,7 @@ def one_of(*options: str) -> Rule:
 
 
 NONE = Rule(lambda value: value is None, "None")
-BOOLEAN = Rule(lambda value: isinstance(value, bool | np.bool_), "a bool")
+BOOLEAN = Rule(lambda value: isinstance(value, _BOOL), "a bool")
 FINITE = number(math.isfinite, "a finite number")
 POSITIVE = number(lambda value: 0 < value < math.inf, "a finite number above 0")
 POSITIVE_OR_INFINITE = number(lambda value: value > 0, "a number above 0")
@@ -172,14 +177,22 @@ def is_plain(X: Any, options: Mapping[str, Any]) -> bool:
     is_ready = is_ready and X.ndim == 2 and values.size > 0 and values.dtype in _FLOATS
     if not is_ready or not options.get("ensure_all_finite", True):
         return is_ready
-    return math.isfinite(np.einsum(values, range(values.ndim), ()))
+    return _is_finite(values)
+
+
+def _is_finite(values: np.ndarray) -> bool:
+    """A sum needs no memory, but it may overflow, and then says False of finite values."""
+    if values.size <= _FEW_VALUES:
+        return np.count_nonzero(np.isfinite(values)) == values.size
+    with np.errstate(over="ignore", invalid="ignore"):
+        return math.isfinite(np.einsum(values, range(values.ndim), ()))
 
 
 def is_plain_target(y: Any, n_samples: int) -> bool:
     return (
         type(y) is np.ndarray
         and y.shape == (n_samples,)
-        and (y.dtype.kind in "biu" or (y.dtype.kind == "f" and math.isfinite(y.sum())))
+        and (y.dtype.kind in "biu" or (y.dtype.kind == "f" and _is_finite(y)))
     )
 
 

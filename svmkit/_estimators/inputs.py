@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ from svmkit._typing import Collection, Floats, Matrix, Vector
 from svmkit.kernels import Kernel
 from svmkit.kernels._supplied import Precomputed
 
-_SMALL_FRAME = 100_000  # entries, up to which scikit-learn's checks take longer than a copy
+_SMALL_TABLE = 100_000  # entries, up to which scikit-learn's checks take longer than a copy
 
 
 def validated(
@@ -27,25 +29,64 @@ def validated(
     options = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], **options}
     X = _validation.canonical(X)
     alone = isinstance(y, str) and y == "no_validation"
+    # Plain input needs none of scikit-learn's checks, which outlast a small fit or prediction.
+    values, names = _unwrapped(X, options)
+    target = y if alone else _unwrapped_target(y)
+    if _validation.is_plain(values, options) and (
+        alone or _validation.is_plain_target(target, values.shape[0])
+    ):
+        if options.get("reset", True):
+            _record_features(estimator, values.shape[1], names)
+        if _has_features(estimator, values.shape[1], names):
+            return values if alone else (values, target)
     # Summing to look for NaN can overflow, after which scikit-learn looks properly.
     with np.errstate(over="ignore", invalid="ignore"):
-        plain = _plain(estimator, X, options)
-        if plain is not None and (alone or _validation.is_plain_target(y, X.shape[0])):
-            if options.get("reset", True):
-                estimator.n_features_in_ = X.shape[1]
-            if X.shape[1] == getattr(estimator, "n_features_in_", None):
-                return plain if alone else (plain, y)
         return validate_data(estimator, X, y, **options)
 
 
-def _plain(estimator: BaseEstimator, X: Collection, options: dict[str, Any]) -> Matrix:
-    """Return X if it needs none of scikit-learn's checks, which outlast a small prediction."""
-    if (names := getattr(estimator, "feature_names_in_", None)) is not None:
-        is_small_frame = hasattr(X, "iloc") and X.ndim == 2 and X.size <= _SMALL_FRAME
-        if options.get("reset", True) or options.get("skip_check_array") or not is_small_frame:
-            return None
-        X = X.values if X.columns.tolist() == names.tolist() else None
-    return X if _validation.is_plain(X, options) else None
+def _unwrapped(X: Collection, options: dict[str, Any]) -> tuple[Collection, list[str] | None]:
+    """Return a small table of numbers as an array, with its column names. Any other X stays."""
+    if options.get("skip_check_array"):
+        return X, None
+    values = X
+    names = None
+    if _is_pandas(X, "DataFrame") and X.size <= _SMALL_TABLE:
+        names = X.columns.tolist()
+        kinds = set(map(type, names))
+        is_sparse = options.get("reset", True) and hasattr(X, "sparse")  # its model is sparse too
+        if kinds not in ({str}, {int}) or len(set(names)) < len(names) or is_sparse:
+            return X, None
+        values = X.values
+        names = names if kinds == {str} else None
+    elif type(X) is list and X and type(X[0]) is list and len(X) * len(X[0]) <= _SMALL_TABLE:
+        with suppress(ValueError, TypeError):
+            values = np.array(X)
+    if type(values) is np.ndarray and values.size <= _SMALL_TABLE:
+        dtype = np.float64 if values.dtype.kind in "biu" else None
+        values = np.asarray(values, dtype, options.get("order"))
+    return values, names
+
+
+def _unwrapped_target(y: Any) -> Any:
+    return y.values if _is_pandas(y, "Series") else y
+
+
+def _is_pandas(table: Any, name: str) -> bool:
+    return type(table) is getattr(sys.modules.get("pandas"), name, None)
+
+
+def _record_features(estimator: BaseEstimator, n_features: int, names: list[str] | None) -> None:
+    estimator.n_features_in_ = n_features
+    if names is None:
+        vars(estimator).pop("feature_names_in_", None)
+    else:
+        estimator.feature_names_in_ = np.array(names, object)
+
+
+def _has_features(estimator: BaseEstimator, n_features: int, names: list[str] | None) -> bool:
+    known = getattr(estimator, "feature_names_in_", None)
+    has_names = names is None if known is None else names == list(known)
+    return has_names and n_features == getattr(estimator, "n_features_in_", None)
 
 
 def training_data(

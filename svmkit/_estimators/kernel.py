@@ -71,7 +71,7 @@ def kernel_matrix(
 ) -> KernelMatrix:
     """Return the matrix on the samples that have weight. See `Kernel._gram` for `centred`."""
     kernel, quickest = resolved(estimator, kernel, X, sample_weight)
-    gram = kernel._gram(quickest, np.flatnonzero(sample_weight), workers, centred)
+    gram = kernel._gram(quickest, sample_weight.nonzero()[0], workers, centred)
     return KernelMatrix(kernel, X, gram)
 
 

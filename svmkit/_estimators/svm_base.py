@@ -111,6 +111,8 @@ class SupportVectorEstimator(Estimator):
         for name in ("laplace_scale_", "prob_density_marks_"):
             self.__dict__.pop(name, None)  # these come from a LIBSVM file, not from a fit
         self._publish(model, report)
+        if not (progress.verbose or self.fit_status_):
+            return None
         gap = f"largest KKT gap {report.gap.max():.1e}"
         progress.say(
             f"done: {gap}, {report.steps.sum():,} steps, {len(self.support_):,} support vectors"
@@ -141,19 +143,22 @@ class SupportVectorEstimator(Estimator):
         kernel = function.kernel
         vectors = published_vectors(self, function.basis)
         has_vectors = not (kernel._reads_objects or isinstance(kernel, Precomputed))
-        self.support_ = function.support.indices.astype(np.int32)
-        self.n_support_ = function.support.counts.astype(np.int32)
-        self.shape_fit_ = function.support.training_shape
-        self.support_vectors_ = vectors if has_vectors else np.empty((0, 0))
-        self._objects = vectors if kernel._reads_objects else None
-        is_sparse = sparse.issparse(self.support_vectors_)
-        self.dual_coef_ = users_sparse(function.coef) if is_sparse else function.coef
-        self.intercept_ = function.intercept
-        self.kkt_gap_ = report.gap
-        self.dual_objective_ = report.objective
-        self.fit_status_ = int(report.status.any())
-        self.n_iter_ = report.steps if hasattr(self, "classes_") else int(report.steps[0])
-        self._coef = None
+        support_vectors = vectors if has_vectors else np.empty((0, 0))
+        is_sparse = sparse.issparse(support_vectors)
+        vars(self).update(  # all at once, which spares `__setattr__`
+            support_=function.support.indices.astype(np.int32),
+            n_support_=function.support.counts.astype(np.int32),
+            shape_fit_=function.support.training_shape,
+            support_vectors_=support_vectors,
+            _objects=vectors if kernel._reads_objects else None,
+            dual_coef_=users_sparse(function.coef) if is_sparse else function.coef,
+            intercept_=function.intercept,
+            kkt_gap_=report.gap,
+            dual_objective_=report.objective,
+            fit_status_=int(np.count_nonzero(report.status) > 0),
+            n_iter_=report.steps if hasattr(self, "classes_") else int(report.steps[0]),
+            _coef=None,
+        )
         self._keep_coef(for_user(function.weights))
 
     def _function(self) -> KernelExpansion:

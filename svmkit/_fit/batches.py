@@ -24,6 +24,8 @@ from svmkit._typing import Floats, Indices, Mask, Reals
 # Beside the kernel's values. A margin that the solution decides is left to the general solver below
 # this, because it may turn out to be zero.
 _LEAST_MARGIN = 1e-4
+_KNOWN_MARGIN = 100  # times `tol`, from which a solve to `tol` has found it to within a few per cent
+_UNSOLVED = Status.UNSOLVED.value  # NumPy takes microseconds to convert an enum
 
 
 class _Group(NamedTuple):
@@ -43,6 +45,7 @@ class _Pairs(NamedTuple):
     problems: Indices
     samples: Indices
     y: Floats
+    sizes: Indices
     noise: Floats
     batch: Batch
 
@@ -73,7 +76,8 @@ class PairBatches:
             for pairs in self._pairs(groups[job[0]], groups[job[1]]):
                 if progress.is_late():
                     return
-                yield self._solve(pairs, coef, intercept, report)
+                if solved := self._solve(pairs, coef, intercept, report):
+                    yield solved
                 progress.advance(len(pairs.problems) * progress.n_tasks / len(intercept), "batches")
 
         jobs = [(left, right) for left in range(len(groups)) for right in range(left, len(groups))]
@@ -94,28 +98,37 @@ class PairBatches:
             cross = self.gram.symmetric_block(right.samples, left.samples, float32=False)
             firsts, lasts = np.indices((len(left.classes), len(right.classes))).reshape(2, -1)
         both = np.concatenate([left.samples, right.samples])
-        for part in split_batch(left.sizes[firsts] + right.sizes[lasts]):
+        sizes = left.sizes[firsts] + right.sizes[lasts]
+        for part in split_batch(sizes):
             first = firsts[part]
             last = lasts[part]
+            size = sizes[part]
             runs = np.array(
                 [left.starts[first], left.sizes[first], right.starts[last], right.sizes[last]]
             )
-            start, split, second, rest = runs[:, :, None]
-            column = np.arange((split + rest).max())
-            y = 2.0 * (column < split) - (column < split + rest)
-            index = column + np.where(y > 0, start, len(left.samples) + second - split)
+            start = runs[0, :, None]
+            split = runs[1, :, None]
+            second = runs[2, :, None]
+            column = np.arange(size.max())
+            is_first = column < split
+            y = 2.0 * is_first - (column < size[:, None])
+            index = column + np.where(is_first, start, len(left.samples) + second - split)
             noise = np.maximum(left.noise[first], right.noise[last])
             yield _Pairs(
                 packed.pair_index(left.classes[first], right.classes[last], len(self.members)),
                 both.take(index, mode="clip"),
                 y,
+                size,
                 noise,
                 Batch(left.block, cross, right.block, runs.T.copy(), noise, len(column)),
             )
 
-    def _solve(self, pairs: _Pairs, coef: Floats, intercept: Floats, report: Report) -> Solved:
+    def _solve(
+        self, pairs: _Pairs, coef: Floats, intercept: Floats, report: Report
+    ) -> Solved | None:
+        """Fill in the arrays, and return what calibration needs, if there is any."""
         formulation = self.formulation
-        problems, samples, y, _, batch = pairs
+        problems, samples, y, sizes, _, batch = pairs
         is_used = y != 0
         weights = self.problems.weights[samples] * is_used
         terms = formulation.terms(y, weights)
@@ -123,27 +136,30 @@ class PairBatches:
         steps = np.zeros(len(y))
         if formulation.fixes_both_sums:
             terms, goal, steps = self._roughly_solved(pairs, terms, weights)
-        polishes = self.plan.polishes & (is_used.sum(axis=1) <= POLISH_UP_TO)
+        polishes = self.plan.polishes & (sizes <= POLISH_UP_TO)
         aim = np.where(polishes, POLISH * goal, goal)
         beta, gradient, (gap, more_steps, *thresholds) = batch.solve(
             *terms, formulation.fixes_both_sums, goal, aim
         )
         margin = formulation.margin(*thresholds)
         is_solved = (margin > 0) & (gap <= self.tol * np.minimum(1, margin))
-        margin = np.where(is_solved, margin, 1)
+        margin[~is_solved] = 1
         value = objective(terms.target, beta, gradient) / margin / margin
-        report.record(problems, gap, value, steps + more_steps, ~is_solved * Status.UNSOLVED)
-        terms, gradient = terms._replace(start=beta).as_c_svc(y, gradient, margin[:, None])
+        report.record(problems, gap, value, steps + more_steps, ~is_solved * _UNSOLVED)
         intercept[problems] = formulation.intercept(*thresholds) / margin
-        rows = np.broadcast_to(self.problems.coef_rows(problems[:, None], y), y.shape)
-        coef[rows[is_used], samples[is_used]] = terms.start[is_used]
+        margin = margin[:, None]
+        rows = self.problems.coef_rows(problems[:, None], y)
+        coef.put((rows * coef.shape[1] + samples)[is_used], (beta / margin)[is_used])
+        if self.problems.folds is None:
+            return None
+        terms, gradient = terms._replace(start=beta).as_c_svc(y, gradient, margin)
 
         def without(held_out: Mask) -> tuple[Floats, Indices]:
             goal = np.where(held_out.any(axis=1), self.tol, np.nan)
             _, gradient, (gap, _, threshold, _) = batch.solve(
                 *terms.without(held_out), False, goal, goal
             )
-            return y - gradient + threshold[:, None], ~(gap <= goal) * Status.UNSOLVED
+            return y - gradient + threshold[:, None], ~(gap <= goal) * _UNSOLVED
 
         return Solved(
             problems, samples, y, lambda: y - gradient + intercept[problems, None], without
@@ -160,7 +176,9 @@ class PairBatches:
             terms = terms._replace(start=beta)
             steps += taken
             margin = self.formulation.margin(*thresholds)
+            if margin.min() > _KNOWN_MARGIN * self.tol:
+                break
             goal = self.tol * np.fmin(1, np.fmax(margin, _LEAST_MARGIN))
-        mean_weight = weights.sum(axis=1) / np.count_nonzero(weights, axis=1)
+        mean_weight = weights.sum(axis=1) / pairs.sizes
         is_clear = margin > _LEAST_MARGIN * pairs.noise * mean_weight
         return terms, np.where(is_clear, self.tol * np.minimum(1, 0.9 * margin), np.nan), steps

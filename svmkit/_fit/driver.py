@@ -77,7 +77,7 @@ class Trainer(ABC):
 
     @property
     def unsolved(self) -> Indices:
-        return np.flatnonzero(self.report.status == Status.UNSOLVED)
+        return (self.report.status == Status.UNSOLVED.value).nonzero()[0]
 
     @abstractmethod
     def waves(self) -> Iterator[Wave]:

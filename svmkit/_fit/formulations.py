@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import statistics
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple, TypeVar
@@ -226,7 +227,9 @@ class OneClass(Formulation):
         gram = task.solver.gram
         zeros = np.zeros(len(samples))
         start = _filled(task.weights, self.nu * task.weights.sum())
-        typical = float(np.median(np.abs(gram.diagonal(samples[scattered(len(samples), 15)]))))
+        typical = statistics.median(
+            np.abs(gram.diagonal(samples[scattered(len(samples), 15)])).tolist()
+        )
         problem = Problem(samples, zeros, zeros, task.weights, start, len(samples))
         problem.homogeneous = Homogeneous(
             lambda variables: abs(variables.threshold(0)),
@@ -336,7 +339,7 @@ def _most_nu_margin(variables: Variables, gap: float) -> float:
 
 def _cancels(gram: Gram, variables: Variables) -> bool:
     """Whether |w|^2 is as good as zero beside the squares of the terms that w is the sum of."""
-    support = np.flatnonzero(variables.beta)
+    support = variables.beta.nonzero()[0]
     beta = variables.beta[support]
     squares = beta**2 @ np.abs(gram.diagonal(variables.samples[support]))
     return bool(abs(beta @ variables.gradient[support]) <= squares / _HARDEST)

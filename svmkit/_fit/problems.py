@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Problems(ABC):
 
     @cached_property
     def samples(self) -> Indices:
-        return np.flatnonzero(self.weights)
+        return self.weights.nonzero()[0]
 
     @property
     def members(self) -> list[Indices]:
@@ -107,13 +108,14 @@ class ClassProblems(Problems):
     @cached_property
     def fitted(self) -> Indices:  # type: ignore[override]
         positive, negative = self.scheme.side_totals(self.labels.totals)
-        return np.flatnonzero((positive > 0) & (negative > 0))
+        return np.minimum(positive, negative).nonzero()[0]
 
     @cached_property
     def members(self) -> list[Indices]:
         codes = self.labels.codes
-        samples = self.samples[np.argsort(codes[self.samples], kind="stable")]
-        return np.split(samples, codes[samples].searchsorted(np.arange(1, self.scheme.n_classes)))
+        samples = self.samples[codes[self.samples].argsort(kind="stable")]
+        bounds = codes[samples].searchsorted(np.arange(self.scheme.n_classes + 1))
+        return [samples[start:stop] for start, stop in pairwise(bounds.tolist())]
 
     @property
     def n_coef_rows(self) -> int:
@@ -123,7 +125,8 @@ class ClassProblems(Problems):
         if not self.is_packed:
             return index
         first, last = (side[index] for side in packed.pairs(self.scheme.n_classes))
-        return np.where(y > 0, packed.row_against(first, last), packed.row_against(last, first))
+        _, against_later, against_earlier = packed.lookup(self.scheme.n_classes)
+        return np.where(y > 0, against_later[last], against_earlier[first])
 
     def ascending(self, index: int) -> tuple[Indices, Floats]:
         samples = np.sort(self.by_side(index)[0], kind="stable") if self.is_packed else self.samples

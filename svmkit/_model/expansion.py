@@ -12,7 +12,7 @@ from svmkit._data.collection import count, dense
 from svmkit._data.layout import MANY_FEATURES, only_columns
 from svmkit._gram.base import Gram
 from svmkit._model import packed, pairwise, products
-from svmkit._plan.prediction import FEW_SAMPLES, keeps_weights, vectors_are_targets
+from svmkit._plan.prediction import keeps_weights
 from svmkit._sampling import scattered
 from svmkit._typing import Collection, Floats, Indices, Matrix
 from svmkit.kernels import Kernel
@@ -34,7 +34,7 @@ class Support(NamedTuple):
     @property
     def bounds(self) -> Indices:
         bounds = np.zeros(self.counts.size + 1, np.intp)
-        self.counts.cumsum(out=bounds[1:])
+        np.add.accumulate(self.counts, dtype=np.intp, out=bounds[1:])
         return bounds
 
 
@@ -75,11 +75,12 @@ class KernelExpansion:
         if self.intercept.ndim != 1 or not getattr(vectors, "ndim", 1):
             return False
         n_rows = len(self.intercept) if bounds is None else len(bounds) - 2
-        if (not n_rows and bounds is None) or self.coef.shape != (n_rows, count(vectors)):
+        n_vectors = count(vectors)
+        if (not n_rows and bounds is None) or self.coef.shape != (n_rows, n_vectors):
             return False
         if bounds is not None and not (
-            bounds[-1] == count(vectors)
-            and (bounds[1:] >= bounds[:-1]).all()
+            bounds[-1] == n_vectors
+            and not np.count_nonzero(bounds[1:] < bounds[:-1])
             and len(self.intercept) == packed.n_pairs(n_rows + 1)
         ):
             return False
@@ -89,13 +90,7 @@ class KernelExpansion:
 
     def margins(self, gram: Gram, samples: Indices, vectors: Indices, float32: bool) -> Floats:
         """Return each model's margin for the targets `samples`, with `vectors` as the sources."""
-        if len(samples) > FEW_SAMPLES or float32:
-            sums = gram.products(samples, vectors, self.bounds, self.coef, float32)
-            margins = self.per_model(sums)
-        elif vectors_are_targets(gram.costs, self.size):
-            margins = self.weighted_sums(self.coef, gram.transposed().block(vectors, samples, False))
-        else:
-            margins = self.weighted_sums(self.coef, gram.block(samples, vectors, False).T)
+        margins = self.per_model(gram.products(samples, vectors, self.bounds, self.coef, float32))
         margins += self.intercept[:, None]
         return margins
 
@@ -107,9 +102,11 @@ class KernelExpansion:
         return pairwise.join(flat, *packed.lookup(len(sums))).reshape(-1, *sums.shape[2:])
 
     def weighted_sums(self, coef: Floats, values: Floats) -> Floats:
-        """Return each model's sum of `coef` times each row of `values`, (n_rows, n_vectors)."""
-        both = np.ascontiguousarray(coef), np.ascontiguousarray(values)
-        return self.per_model(products.by_segment(*both, self.bounds))
+        """Return each model's row of coef @ values.T, for a few rows of `values`."""
+        both = np.ascontiguousarray(coef), np.ascontiguousarray(values, np.float64)
+        if self.class_bounds is None:
+            return products.plain(*both)
+        return products.packed(*both, self.class_bounds)
 
     def has_few_weights(self) -> bool:
         """Whether `linear_weights` are worth keeping beside the vectors."""
@@ -124,7 +121,7 @@ class KernelExpansion:
         """Whether the centre of the vectors is large enough to cost digits."""
         if centre is None or not self.size:
             return False
-        spreads = np.sum((dense(self.vectors[scattered(self.size, 3)]) - centre) ** 2, axis=1)
+        spreads = np.square(dense(self.vectors[scattered(self.size, 3)]) - centre).sum(axis=1)
         return bool(centre @ centre > _FAR_CENTRE * spreads.min())
 
     def linear_weights(self, centre: Floats | None) -> Matrix:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -50,8 +48,10 @@ class Classes:
         """Return a row for each class."""
         if self.sigmoids is None:
             return self.scheme.probabilities(margins)
-        slope, bias = self.sigmoids[:, :, None]
-        return self.scheme.probabilities(-(slope * margins + bias))
+        negated = -self.sigmoids[:, :, None]
+        logits = negated[0] * margins
+        logits += negated[1]
+        return self.scheme.probabilities(logits)
 
     def scores(self, margins: Floats) -> Floats:
         """Return a row for each class; or for two classes one value, positive for the second."""
@@ -77,14 +77,10 @@ class Model(NamedTuple):
     function: KernelExpansion | LinearWeights
     classes: Classes | None = None
 
-    @contextmanager
-    def predicting(self, X: Collection, n_jobs: int | None) -> Iterator[Predictor]:
-        """Give the margins of checked samples, to be computed a chunk at a time."""
-        with Workers(n_jobs) as workers:
-            yield self._predictor(X, workers)
-
-    def _predictor(self, X: Collection, workers: Workers) -> Predictor:
+    def predicting(self, X: Collection, n_jobs: int | None) -> Predictor:
+        """Return a context that gives the margins of checked samples, a chunk at a time."""
         function = self.function
+        workers = Workers(n_jobs)
         if isinstance(function, LinearWeights):
             return LinearPredictor(function.coef, function.intercept, X, workers)
         if function.weights is not None:

@@ -1,6 +1,7 @@
 """Passes over all pairs of classes, as `packed.py` lists them. Samples are the last axis."""
 
 from libc.math cimport NAN
+from libc.stdint cimport int32_t
 from scipy.linalg.cython_lapack cimport dposv
 
 import numpy as np
@@ -47,6 +48,35 @@ def per_class(
             for i in range(out.shape[1]):
                 out[first, i] += for_first[pair, i]
                 out[last, i] += for_last[pair, i]
+    return totals
+
+
+def votes(const unsigned char[:, ::1] first_wins, Py_ssize_t k):
+    """Return the pairs that each class wins."""
+    totals = np.zeros((k, first_wins.shape[1]), np.int32)
+    cdef int32_t[:, ::1] out = totals
+    cdef Py_ssize_t first, last, i, n = first_wins.shape[1], pair = 0
+    cdef const unsigned char* won
+    cdef int32_t* counts
+    cdef int32_t own
+    with nogil:
+        for first in range(k - 1 if n else 0):
+            # The pairs of one first class are a run, as the later classes are.
+            won = &first_wins[pair, 0]
+            counts = &out[first + 1, 0]
+            for i in range((k - first - 1) * n):
+                counts[i] += 1 - won[i]
+            counts = &out[first, 0]
+            if n == 1:
+                own = 0
+                for last in range(k - first - 1):
+                    own += won[last]
+                counts[0] += own
+            else:
+                for last in range(k - first - 1):
+                    for i in range(n):
+                        counts[i] += won[last * n + i]
+            pair += k - first - 1
     return totals
 
 

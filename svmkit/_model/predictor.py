@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +18,7 @@ from svmkit._model import dag, packed
 from svmkit._model.expansion import KernelExpansion
 from svmkit._model.schemes import Scheme
 from svmkit._model.weights import DenseWeights, SparseWeights, laid_out
-from svmkit._plan.prediction import dag_samples, kernel_chunk, labels_in_float32, linear_chunk
+from svmkit._plan.prediction import FEW_SAMPLES, ModelSizes, dag_samples, linear_chunk
 from svmkit._threads import Workers
 from svmkit._typing import Collection, Floats, Indices, Mask, Matrix
 from svmkit.kernels._supplied import Function
@@ -36,6 +37,13 @@ class Predictor(ABC):
         self.workers = workers
         self.chunk_size = chunk_size
         self.is_thread_safe = is_thread_safe
+
+    def __enter__(self) -> Self:
+        self.workers.__enter__()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.workers.__exit__(*exception)
 
     @abstractmethod
     def margins(self, chunk: slice) -> Floats:
@@ -95,10 +103,10 @@ class LinearPredictor(Predictor):
 
     def _finite_margins(self, chunk: slice) -> Floats:
         margins = self.margins(chunk)
-        is_finite = np.isfinite(margins).all()
+        is_finite = _are_finite(margins)
         if not is_finite or isinstance(self.weights, SparseWeights):  # these skip some features
             samples = self._samples(chunk)
-            if not np.isfinite(samples.data if sparse.issparse(samples) else samples).all():
+            if not _are_finite(samples.data if sparse.issparse(samples) else samples):
                 assert_all_finite(samples, input_name="X")
         return margins if is_finite else _finite(margins)
 
@@ -112,26 +120,37 @@ class KernelPredictor(Predictor):
     def __init__(self, model: KernelExpansion, X: Collection, workers: Workers) -> None:
         # Samples may be converted to the form of dense vectors.
         is_dense = isinstance(model.vectors, np.ndarray) and model.vectors.ndim == 2
-        size = kernel_chunk(len(model.intercept), model.vectors.shape[1] if is_dense else 0)
-        super().__init__(X, workers, size, not isinstance(model.kernel, Function))
+        n_features = model.vectors.shape[1] if is_dense else 0
+        self.sizes = ModelSizes(len(model.intercept), model.size, n_features)
+        super().__init__(X, workers, self.sizes.chunk, not isinstance(model.kernel, Function))
         self.model = model
         self.basis = model.basis
         if model.size:
             self.basis.sources  # noqa: B018  # laid out once, before the threads ask for it
-        self._sizes: Floats | None = None
+        self._errors: Floats | None = None
 
     def margins(self, chunk: slice) -> Floats:
         X = self._samples(chunk)
-        if not self.model.size:
-            return np.repeat(self.model.intercept[:, None], count(X), axis=1)
-        gram = self.basis.against(X, self.workers)
-        return self.model.margins(gram, np.arange(count(X)), self.basis.indices, float32=False)
+        model = self.model
+        n = count(X)
+        if not model.size:
+            return np.repeat(model.intercept[:, None], n, axis=1)
+        if n > FEW_SAMPLES:
+            gram = self.basis.against(X, self.workers)
+            return model.margins(gram, np.arange(n), self.basis.indices, float32=False)
+        margins = model.weighted_sums(model.coef, self.basis.values_of_few(X, self.workers))
+        margins += model.intercept[:, None]
+        return margins
 
     def labels(self, scheme: Scheme, break_ties: bool = False) -> Indices:
         basis = self.basis
-        if not self.model.size:
-            return super().labels(scheme, break_ties)
         walks = scheme.name == "dag" and self.model.class_bounds is not None
+        is_few = min(count(self.X), self.chunk_size) <= FEW_SAMPLES
+        if not self.model.size or (is_few and not walks):
+            return super().labels(scheme, break_ties)
+        if walks:  # which evaluates one model for each class that it drops
+            self.sizes = self.sizes._replace(n_models=len(self.model.coef))
+            self.chunk_size = self.sizes.chunk
 
         def label(gram: Gram, samples: Indices, float32: bool) -> tuple[Indices, Mask | None]:
             if walks:
@@ -149,7 +168,7 @@ class KernelPredictor(Predictor):
             X = self._samples(chunk)
             gram = basis.against(X, self.workers)
             samples = np.arange(count(X))
-            float32 = labels_in_float32(len(samples), self.model.size) and gram.costs.allows_float32
+            float32 = self.sizes.labels_in_float32(len(samples)) and gram.costs.allows_float32
             labels, sure = label(gram, samples, float32)
             if sure is not None and not sure.all():
                 labels[~sure] = label(gram, samples[~sure], float32=False)[0]
@@ -159,14 +178,14 @@ class KernelPredictor(Predictor):
 
     def _error_sizes(self, gram: Gram) -> Floats:
         """Each model's float32 error, per unit of a sample's noise scale."""
-        if self._sizes is None:
-            scale = gram.transposed().noise_scale(np.arange(self.model.size))
+        if self._errors is None:
+            scale = gram.transposed().noise_scale(np.arange(self.model.size))[None]
             sizes = np.abs(self.model.coef)
-            total = self.model.weighted_sums(sizes, scale[None])[:, 0]
-            squares = self.model.weighted_sums(np.square(sizes, out=sizes), scale[None] ** 2)[:, 0]
+            total = self.model.weighted_sums(sizes, scale)[:, 0]
+            squares = self.model.weighted_sums(np.square(sizes, out=sizes), scale ** 2)[:, 0]
             # Errors that all agree add up to the sum; that takes a thousand copies of one vector.
-            self._sizes = _FLOAT32_ERROR * np.minimum(total, 32 * np.sqrt(squares))
-        return self._sizes
+            self._errors = _FLOAT32_ERROR * np.minimum(total, 32 * np.sqrt(squares))
+        return self._errors
 
     @cached_property
     def _float32_coef(self) -> np.ndarray:
@@ -194,8 +213,12 @@ class KernelPredictor(Predictor):
         return labels, None
 
 
+def _are_finite(values: Floats) -> bool:
+    return np.count_nonzero(np.isfinite(values)) == values.size  # `all` has more overhead
+
+
 def _finite(margins: Floats) -> Floats:
-    if not np.isfinite(margins).all():
+    if not _are_finite(margins):
         raise ValueError(
             "The decision values overflow float64: X holds far larger values than the data that "
             "the model was fitted on."

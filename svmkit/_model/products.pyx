@@ -17,6 +17,7 @@ ctypedef fused index:
 
 cdef enum:
     BLOCK = 8  # models whose sums stay in registers
+    ROWS = 4  # of coefficients at a time, which share the overhead of a small class
     VECTORS_FROM = 24  # models, from which the widest registers repay a call for each feature
 
 
@@ -150,24 +151,59 @@ def both_sparse(
     return margins
 
 
-def by_segment(
-    const double[:, ::1] coef, const double[:, ::1] values, const Py_ssize_t[::1] bounds
-):
-    """Return coef @ values.T within each segment of the columns, in one pass over `coef`.
-
-    The result has shape (n_segments, len(coef), len(values)), as that of `Gram.products`.
-    """
-    sums = np.zeros((bounds.shape[0] - 1, coef.shape[0], values.shape[0]))
-    cdef double[:, :, ::1] out = sums
-    cdef Py_ssize_t row, segment, i, start, n
+def plain(const double[:, ::1] coef, const double[:, ::1] values):
+    """Return coef @ values.T, for a few rows of `values`."""
+    sums = np.zeros((coef.shape[0], values.shape[0]))
+    cdef double[:, ::1] out = sums
+    cdef Py_ssize_t row, i
     with nogil:
-        for row in range(coef.shape[0]):
-            for segment in range(out.shape[0]):
-                start = bounds[segment]
-                n = bounds[segment + 1] - start
-                for i in range(values.shape[0] if n else 0):
-                    out[segment, row, i] = dot(&coef[row, start], &values[i, start], n)
+        for row in range(coef.shape[0] if coef.shape[1] else 0):
+            for i in range(values.shape[0]):
+                out[row, i] = dot(&coef[row, 0], &values[i, 0], coef.shape[1])
     return sums
+
+
+def packed(const double[:, ::1] coef, const double[:, ::1] values, const Py_ssize_t[::1] bounds):
+    """The same with a row for each pair of classes, for `coef` as `packed.py` describes it.
+
+    That is read once and in order, because with many classes it is larger than any cache.
+    """
+    cdef Py_ssize_t k = bounds.shape[0] - 1, width = coef.shape[1], n = values.shape[0]
+    sums = np.zeros((k * (k - 1) // 2, n))
+    cdef double[:, ::1] out = sums
+    cdef Py_ssize_t row = 0, rows, own, i, j, lane, start
+    cdef double[ROWS] totals
+    cdef const double* own_coef
+    cdef const double* own_values
+    with nogil:
+        while row < k - 1 and width:
+            rows = ROWS if row + ROWS < k else 1
+            own_coef = &coef[row, 0]
+            for own in range(k):
+                start = bounds[own]
+                for i in range(n):
+                    own_values = &values[i, 0]
+                    if rows == 1:
+                        out[pair_of(own, row, k), i] += dot(
+                            own_coef + start, own_values + start, bounds[own + 1] - start
+                        )
+                        continue
+                    for lane in range(ROWS):
+                        totals[lane] = 0
+                    for j in range(start, bounds[own + 1]):
+                        for lane in range(ROWS):
+                            totals[lane] += own_coef[lane * width + j] * own_values[j]
+                    for lane in range(ROWS):
+                        out[pair_of(own, row + lane, k), i] += totals[lane]
+            row += rows
+    return sums
+
+
+cdef inline Py_ssize_t pair_of(Py_ssize_t own, Py_ssize_t row, Py_ssize_t k) noexcept nogil:
+    """As `packed.pair_index` of a class and its `packed.opponent` in this row."""
+    if own <= row:
+        return (own * (2 * k - own - 3) >> 1) + row
+    return (row * (2 * k - row - 3) >> 1) + own - 1
 
 
 cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:

@@ -70,7 +70,7 @@ class Scheme:
         if self.name == "ovo_margin":
             return sums
         # Within a third of a vote, the summed margins order classes without overturning a vote.
-        scores = self._per_class(margins >= 0, margins < 0) + sums / (3 * (np.abs(sums) + 1))
+        scores = self._votes(margins >= 0) + sums / (3 * (np.abs(sums) + 1))
         if self.name == "dag":
             winners = self.walk(margins)
             samples = np.arange(margins.shape[1])
@@ -84,8 +84,7 @@ class Scheme:
         if self.name == "dag":
             return self.walk(margins)
         if self.name == "ovo" and not break_ties:
-            is_positive = np.ascontiguousarray(self._is_positive(margins))
-            return self.best(self._per_class(is_positive, ~is_positive))
+            return self.best(self._votes(self._is_positive(margins)))
         return self.scores(margins).argmax(axis=0)
 
     def best(self, merits: Floats) -> Indices:
@@ -135,17 +134,28 @@ class Scheme:
         """Return one row per class, from each model's log-odds for its positive side."""
         if self.n_classes == 2:
             return np.maximum(expit(np.concatenate([-logits, logits])), _TINY)
-        out = np.zeros((self.n_classes, logits.shape[1]))
+        k = np.count_nonzero(self.present)
+        is_whole = k == self.n_classes
+        if not is_whole:
+            played = self.present
+            if self.is_pairwise:
+                first, last = pairs(self.n_classes)
+                played = played[first] & played[last]
+            logits = logits[played]
         if self.is_pairwise:
-            k = np.count_nonzero(self.present)
-            if k < self.n_classes:
-                first, second = pairs(self.n_classes)
-                logits = logits[self.present[first] & self.present[second]]
             coupled = pairwise.couple(expit(logits), k, LEAST_PAIR_PROBABILITY)
-            out[self.present] = np.maximum(coupled, _LEAST_COUPLED)
+            shares = np.maximum(coupled, _LEAST_COUPLED)
         else:
-            out[self.present] = np.maximum(expit(logits[self.present]), _TINY)
-        return out / out.sum(axis=0)
+            shares = np.maximum(expit(logits), _TINY)
+        shares /= np.add.reduce(shares)
+        if is_whole:
+            return shares
+        out = np.zeros((self.n_classes, logits.shape[1]))
+        out[self.present] = shares
+        return out
+
+    def _votes(self, first_wins: Mask) -> np.ndarray:
+        return pairwise.votes(np.ascontiguousarray(first_wins).view(np.uint8), self.n_classes)
 
     def _per_class(self, for_first: np.ndarray, for_second: np.ndarray) -> Floats:
         first = np.ascontiguousarray(for_first)

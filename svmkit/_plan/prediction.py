@@ -1,10 +1,15 @@
 """How new samples are evaluated, how many at a time, and when a linear kernel is summed."""
 
-from svmkit._plan.storage import KernelCosts, Origin
+from typing import NamedTuple
+
+from svmkit._plan.storage import FLOAT64_SLOWDOWN, KernelCosts, Origin
+from svmkit._plan.tiles import cycles_per_value
 
 #: For one thread's margins and copy of the samples.
 CHUNK_BYTES = 16 << 20
+_MOST_SAMPLES = 8192  # in a chunk of kernel values, past which Python takes no share of its time
 _BYTES_PER_MARGIN = 32  # with the arrays that a scheme makes from it
+_CYCLES_PER_MARGIN = 15  # to make those, and to check a float32 label
 # Kernel values in a chunk, and samples in it, from which float32 repays the check of its labels.
 # That check begins with two passes over the coefficients.
 _FLOAT32_FROM_VALUES = 100_000
@@ -13,8 +18,9 @@ _FLOAT32_FROM_SAMPLES = 16
 FEW_SAMPLES = 8
 # A few samples leave most lanes of a tile empty, so the vectors take their place: from this many,
 # which repay the second matrix, and up to this many cycles per value, past which packing costs more.
-_EXCHANGED_FROM_VECTORS = 500
-_EXCHANGED_UP_TO_CYCLES = 6
+_TRANSPOSED_FROM_VECTORS = 500
+_TRANSPOSED_UP_TO_CYCLES = 6
+_BRIEF_CYCLES = 2e6  # of one sample, which then ends about when a second thread would have started
 # Multiplications, up to which OpenBLAS does not pack a product's operands; and the fewest samples
 # that are worth a call of their own.
 _UNPACKED_GEMM = 1_000_000
@@ -39,9 +45,31 @@ def gemm_samples(n_weights: int) -> int:
     return fitting if fitting >= _LEAST_GEMM_SAMPLES else CHUNK_BYTES
 
 
-def kernel_chunk(n_models: int, dense_features: int) -> int:
-    per_sample = _BYTES_PER_MARGIN * n_models + 8 * dense_features
-    return min(max(CHUNK_BYTES // max(per_sample, 1), 32), 8192)
+class ModelSizes(NamedTuple):
+    """Those of a kernel expansion."""
+
+    n_models: int
+    n_vectors: int
+    dense_features: int
+
+    @property
+    def is_mostly_margins(self) -> bool:
+        """Whether a sample's margins take longer than its kernel values, as with many classes."""
+        cycles = FLOAT64_SLOWDOWN * cycles_per_value(self.dense_features, False, True)
+        return _CYCLES_PER_MARGIN * self.n_models > cycles * self.n_vectors
+
+    @property
+    def chunk(self) -> int:
+        """The samples at a time. Kernel values need enough to fill a tile, whatever the memory."""
+        per_sample = _BYTES_PER_MARGIN * self.n_models + 8 * self.dense_features
+        fitting = CHUNK_BYTES // max(per_sample, 1)
+        if fitting >= _LEAST_GEMM_SAMPLES:
+            return min(fitting, _MOST_SAMPLES)
+        return FEW_SAMPLES if self.is_mostly_margins else _LEAST_GEMM_SAMPLES
+
+    def labels_in_float32(self, n_samples: int) -> bool:
+        is_large = n_samples * self.n_vectors > _FLOAT32_FROM_VALUES
+        return is_large and n_samples >= _FLOAT32_FROM_SAMPLES and not self.is_mostly_margins
 
 
 def dag_samples(n_vectors: int) -> int:
@@ -49,14 +77,20 @@ def dag_samples(n_vectors: int) -> int:
     return min(max(CHUNK_BYTES // (8 * n_vectors), 8), 256)
 
 
-def labels_in_float32(n_samples: int, n_vectors: int) -> bool:
-    return n_samples >= _FLOAT32_FROM_SAMPLES and n_samples * n_vectors > _FLOAT32_FROM_VALUES
+class FewSamples(NamedTuple):
+    """How their kernel values are computed."""
+
+    is_transposed: bool  # the vectors are the targets
+    is_brief: bool  # in one call, on one thread
 
 
-def vectors_are_targets(costs: KernelCosts, n_vectors: int) -> bool:
-    """Whether the kernel values of a few samples are quicker to compute from the transpose."""
-    is_cheap = costs.origin is Origin.COMPILED and costs.cycles <= _EXCHANGED_UP_TO_CYCLES
-    return is_cheap and n_vectors >= _EXCHANGED_FROM_VECTORS
+def plan_few(costs: KernelCosts, n_vectors: int) -> FewSamples:
+    """Only the vectors play a part, so that one plan serves all predictions."""
+    is_cheap = costs.origin is Origin.COMPILED and costs.cycles <= _TRANSPOSED_UP_TO_CYCLES
+    return FewSamples(
+        is_cheap and n_vectors >= _TRANSPOSED_FROM_VECTORS,
+        FLOAT64_SLOWDOWN * costs.cycles * n_vectors <= _BRIEF_CYCLES,
+    )
 
 
 def keeps_weights(n_weights: int, model_size: int, is_sparse: bool) -> bool:

@@ -10,8 +10,10 @@ from scipy import sparse
 
 from svmkit._data.collection import count, take
 from svmkit._gram.base import Gram, Sources
+from svmkit._gram.brief import brief_block
+from svmkit._plan.prediction import FewSamples, plan_few
 from svmkit._threads import Workers
-from svmkit._typing import Collection, Indices
+from svmkit._typing import Collection, Floats, Indices
 from svmkit.kernels._algebra import Kernel
 from svmkit.kernels._supplied import Precomputed
 
@@ -25,6 +27,7 @@ class Basis:
     def __init__(self, kernel: Kernel, vectors: Collection) -> None:
         self.kernel = kernel
         self.vectors = vectors
+        self._few: FewSamples | None = None
 
     @classmethod
     def of_samples(cls, kernel: Kernel, X: Collection, samples: Indices) -> Basis:
@@ -49,6 +52,17 @@ class Basis:
     def against(self, X: Collection, workers: Workers) -> Gram:
         """Return the kernel matrix with X as targets and the vectors as sources."""
         return self.sources.against(X, workers)
+
+    def values_of_few(self, X: Collection, workers: Workers) -> Floats:
+        """Return the float64 kernel values of a few samples, of shape (n_samples, n_vectors)."""
+        gram = self.against(X, workers)
+        plan = self._few = self._few or plan_few(gram.costs, len(self))
+        sides = np.arange(count(X)), self.indices
+        if plan.is_transposed:
+            gram = gram.transposed()
+            sides = sides[1], sides[0]
+        block = brief_block(gram, *sides) if plan.is_brief else gram.block(*sides, float32=False)
+        return block if plan.is_transposed else block.T
 
     def __len__(self) -> int:
         return count(self.vectors)
