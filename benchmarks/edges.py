@@ -60,6 +60,7 @@ def large() -> None:
         compare("100,000 rows, far apart", *blobs(100_000, centers=2), kernel=kernel)
     compare("3,000 x 10", *tabular(3_000, 10), C=1e5)
     compare("4,000 x 100,000, sparse", *documents(4_000, words=100_000))
+    compare("3,000 texts, 100 classes", *documents(3_000, 100), kernel="linear")
     compare("100,000 x 100,000, sparse", *documents(100_000, words=100_000), "LinearSVC")
 
 

@@ -24,7 +24,9 @@ from svmkit._typing import Floats, Indices, Mask, Reals
 # Beside the kernel's values. A margin that the solution decides is left to the general solver below
 # this, because it may turn out to be zero.
 _LEAST_MARGIN = 1e-4
-_KNOWN_MARGIN = 100  # times `tol`, from which a solve to `tol` has found it to within a few per cent
+_KNOWN_MARGIN = (
+    100  # times `tol`, from which a solve to `tol` has found it to within a few per cent
+)
 _UNSOLVED = Status.UNSOLVED.value  # NumPy takes microseconds to convert an enum
 
 

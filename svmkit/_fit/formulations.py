@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import statistics
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple, TypeVar
@@ -227,9 +226,7 @@ class OneClass(Formulation):
         gram = task.solver.gram
         zeros = np.zeros(len(samples))
         start = _filled(task.weights, self.nu * task.weights.sum())
-        typical = statistics.median(
-            np.abs(gram.diagonal(samples[scattered(len(samples), 15)])).tolist()
-        )
+        typical = _median(np.abs(gram.diagonal(samples[scattered(len(samples), 15)])))
         problem = Problem(samples, zeros, zeros, task.weights, start, len(samples))
         problem.homogeneous = Homogeneous(
             lambda variables: abs(variables.threshold(0)),
@@ -278,9 +275,10 @@ class NuSvr(Formulation):
         weights = task.weights
         box = self.C * weights
         zeros = np.zeros(len(samples))
+        spread = _spread(y)
         scale = task.solver.gram.noise_scale(samples)
         rounding = FLOAT64_ROUNDOFF * scale.mean() * linalg.norm(box * scale)
-        if rounding > _CLEAR_OF_TOL * task.solver.settings.tol * min(1, _spread(y)):
+        if rounding > _CLEAR_OF_TOL * task.solver.settings.tol * min(1, spread):
             # If the tube has no width, the coefficients above and below it would cancel in the sum
             # that nu prescribes, and take all digits with them.
             model = EpsilonSvr(self.C, 0).fit(replace(task, earlier=None))
@@ -291,9 +289,8 @@ class NuSvr(Formulation):
         lower = np.concatenate([zeros, -box])
         upper = np.concatenate([box, zeros])
         start = np.concatenate([start, -start])
-        problem = Problem(
-            np.tile(samples, 2), np.tile(y, 2), lower, upper, start, len(y), 0, _spread(y)
-        )
+        twice = np.concatenate([samples, samples]), np.concatenate([y, y])
+        problem = Problem(*twice, lower, upper, start, len(y), 0, spread)
         if isinstance(task.earlier, np.ndarray):
             task = replace(task, earlier=np.tile(task.earlier, 2))
         solution = task.solve(problem)
@@ -305,7 +302,7 @@ def _kernel_spread(gram: Gram, samples: Indices) -> float:
     """Return the typical squared distance between two samples in feature space."""
     block = gram.square(samples[scattered(len(samples), 16)], float32=False)
     distances = np.abs(block.diagonal() + block.diagonal()[:, None] - 2 * block)
-    return float(np.median(distances) or distances.max() or 1)
+    return float(_median(distances.ravel()) or distances.max() or 1)
 
 
 def _filled(capacity: Floats, total: Floats | float) -> Floats:
@@ -315,12 +312,19 @@ def _filled(capacity: Floats, total: Floats | float) -> Floats:
     return np.where(left + rounding >= capacity, capacity, np.where(left > rounding, left, 0))
 
 
+def _median(values: Floats) -> float:
+    """As `np.median`, whose overhead would be a tenth of a small fit."""
+    middle = (len(values) - 1) // 2, len(values) // 2
+    ordered = np.partition(values, middle)
+    return float(ordered[middle[0]] + ordered[middle[1]]) / 2
+
+
 def _spread(y: Floats) -> float:
     """Return the range of the targets, or of most of them if a few are wild."""
-    deviations = np.abs(y - np.median(y))
+    deviations = np.abs(y - _median(y))
     if not deviations.any():
         return 1.0
-    return float(min(y.max() - y.min(), _WILD * np.median(deviations[deviations > 0])))
+    return float(min(y.max() - y.min(), _WILD * _median(deviations[deviations > 0])))
 
 
 def _most_nu_margin(variables: Variables, gap: float) -> float:

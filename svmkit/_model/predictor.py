@@ -99,7 +99,7 @@ class LinearPredictor(Predictor):
         self.intercept = np.ascontiguousarray(intercept)
 
     def margins(self, chunk: slice) -> Floats:
-        return self.weights.margins(self.X, chunk, self.intercept).T
+        return self.weights.margins(self.X, chunk, self.intercept, self.workers).T
 
     def _finite_margins(self, chunk: slice) -> Floats:
         margins = self.margins(chunk)
@@ -182,7 +182,7 @@ class KernelPredictor(Predictor):
             scale = gram.transposed().noise_scale(np.arange(self.model.size))[None]
             sizes = np.abs(self.model.coef)
             total = self.model.weighted_sums(sizes, scale)[:, 0]
-            squares = self.model.weighted_sums(np.square(sizes, out=sizes), scale ** 2)[:, 0]
+            squares = self.model.weighted_sums(np.square(sizes, out=sizes), scale**2)[:, 0]
             # Errors that all agree add up to the sum; that takes a thousand copies of one vector.
             self._errors = _FLOAT32_ERROR * np.minimum(total, 32 * np.sqrt(squares))
         return self._errors

@@ -1,6 +1,6 @@
 """The products that margins are made of, without the copies that NumPy and SciPy would make.
 
-Those with weights return a row for each sample, and a column for each model.
+Those with weights have a row for each sample, and a column for each model.
 """
 
 from libc.stdint cimport int32_t, int64_t
@@ -22,34 +22,34 @@ cdef enum:
 
 
 def dense(
-    const double[:, :] X, const double[:, :] weights, const double[::1] intercept, Py_ssize_t step
+    const double[:, :] X, const double[:, :] weights, const double[::1] intercept,
+    double[:, :] out, Py_ssize_t step,
 ):
-    """Return X @ weights + intercept, `step` samples at a time.
+    """out = X @ weights + intercept, `step` samples at a time.
 
-    Each matrix has contiguous rows or contiguous columns.
+    `out` has contiguous rows, and the other matrices contiguous rows or contiguous columns.
     """
-    margins = np.empty((X.shape[0], weights.shape[1]))
-    cdef double[:, ::1] out = margins
-    cdef int k = weights.shape[1], d = weights.shape[0], count
+    cdef int k = weights.shape[1], d = weights.shape[0], count, leading = out.strides[0] // 8
     cdef Operand w = operand(weights), x = operand(X)
     cdef double one = 1
+    cdef double* row
     cdef Py_ssize_t first = 0, i, model
     with nogil:
         while first < X.shape[0] and k:
             count = min(step, X.shape[0] - first)
             for i in range(first, first + count):
+                row = &out[i, 0]
                 for model in range(k):
-                    out[i, model] = intercept[model]
+                    row[model] = intercept[model]
             x.values = <double*>&X[first, 0]
-            if k == 1:
+            if k == 1 and leading == 1:
                 gemv(x, x.by_row, count, d, w.values, weights.strides[0] // 8, &out[first, 0])
             elif count == 1:
                 gemv(w, not w.by_row, k, d, x.values, X.strides[1] // 8, &out[first, 0])
             else:
                 dgemm(w.form, x.form, &k, &count, &d, &one, w.values, &w.leading, x.values,
-                      &x.leading, &one, &out[first, 0], &k)
+                      &x.leading, &one, &out[first, 0], &leading)
             first += count
-    return margins
 
 
 ctypedef struct Operand:

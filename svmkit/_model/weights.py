@@ -10,7 +10,8 @@ from scipy import sparse
 
 from svmkit._data.layout import MANY_FEATURES, only_columns
 from svmkit._model import products
-from svmkit._plan.prediction import DENSE_FROM_SHARE, gemm_samples
+from svmkit._plan.prediction import DENSE_FROM_SHARE, gemm_parts, gemm_samples
+from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Matrix
 
 
@@ -26,14 +27,24 @@ class DenseWeights:
         if sparse.issparse(X) and X.nnz > X.shape[1]:
             self.by_feature = np.ascontiguousarray(self.by_feature)
 
-    def margins(self, X: Matrix, samples: slice, intercept: Floats) -> Floats:
+    def margins(self, X: Matrix, samples: slice, intercept: Floats, workers: Workers) -> Floats:
         """Return X[samples] @ weights.T + intercept."""
         if sparse.issparse(X):
             return products.sparse(*_entries(X, samples), self.by_feature, intercept)
         chunk = X[samples]
         if chunk.dtype != np.float64 or not X.flags.forc:
             chunk = chunk.astype(np.float64)
-        return products.dense(chunk, self.by_feature, intercept, gemm_samples(self.by_feature.size))
+        out = np.empty((len(chunk), len(intercept)))
+
+        def multiply(part: tuple[slice, slice]) -> None:
+            rows, models = part
+            weights = self.by_feature[:, models]
+            step = gemm_samples(weights.size)
+            products.dense(chunk[rows], weights, intercept[models], out[rows, models], step)
+
+        n_chunks = round(len(X) / len(chunk))
+        workers.map(multiply, gemm_parts(len(chunk), *self.by_feature.shape, n_chunks))
+        return out
 
 
 class _ByFeature(NamedTuple):
@@ -70,7 +81,7 @@ class SparseWeights:
         if sparse.issparse(X):
             self._by_feature  # noqa: B018
 
-    def margins(self, X: Matrix, samples: slice, intercept: Floats) -> Floats:
+    def margins(self, X: Matrix, samples: slice, intercept: Floats, workers: Workers) -> Floats:
         if not sparse.issparse(X):
             with np.errstate(over="ignore", invalid="ignore"):
                 return X[samples] @ self.matrix.T + intercept

@@ -17,7 +17,7 @@ _FLOAT32_FROM_SAMPLES = 16
 #: Samples, up to which the coefficients are read in place. For more, they are packed for GEMM.
 FEW_SAMPLES = 8
 # A few samples leave most lanes of a tile empty, so the vectors take their place: from this many,
-# which repay the second matrix, and up to this many cycles per value, past which packing costs more.
+# which repay the second matrix, and up to this many cycles per value, past which packing is slower.
 _TRANSPOSED_FROM_VECTORS = 500
 _TRANSPOSED_UP_TO_CYCLES = 6
 _BRIEF_CYCLES = 2e6  # of one sample, which then ends about when a second thread would have started
@@ -25,6 +25,14 @@ _BRIEF_CYCLES = 2e6  # of one sample, which then ends about when a second thread
 # that are worth a call of their own.
 _UNPACKED_GEMM = 1_000_000
 _LEAST_GEMM_SAMPLES = 32
+# Multiplications: the least worth starting a thread for, and as many as take the time of reading a
+# weight from memory.
+_LEAST_GEMM_PART = 12_000_000
+_READ_AS_MULTIPLICATIONS = 4
+# Each part packs the whole of the other side again. So it has at least this many samples or models,
+# and all chunks together are cut into at most this many parts.
+_LEAST_GEMM_SIDE = 200
+_MOST_GEMM_PARTS = 8
 #: The share of nonzeros from which sparse weights are multiplied as dense, in thrice the memory.
 DENSE_FROM_SHARE = 0.25
 # Weights, up to which reading them all takes less time than Python needs to set up a kernel matrix.
@@ -37,6 +45,22 @@ _MOST_SPARSE_GROWTH = 4
 def linear_chunk(n_models: int, stored_features: int) -> int:
     per_sample = _BYTES_PER_MARGIN * n_models + 8 * stored_features
     return max(16, CHUNK_BYTES // max(per_sample, 1))
+
+
+def gemm_parts(
+    n_samples: int, n_features: int, n_models: int, n_chunks: int
+) -> list[tuple[slice, slice]]:
+    """Return the samples and the models in each thread's part of one chunk's dense product."""
+    whole = slice(None)
+    longer = max(n_samples, n_models)
+    work = max(n_samples, _READ_AS_MULTIPLICATIONS) * n_features * n_models
+    n_parts = min(work // _LEAST_GEMM_PART, longer // _LEAST_GEMM_SIDE)
+    n_parts = min(n_parts, _MOST_GEMM_PARTS // n_chunks)
+    if n_parts < 2:
+        return [(whole, whole)]
+    n_parts = 1 << (n_parts.bit_length() - 1)  # which shares out evenly on most computers
+    parts = [slice(longer * i // n_parts, longer * (i + 1) // n_parts) for i in range(n_parts)]
+    return [(part, whole) if n_samples >= n_models else (whole, part) for part in parts]
 
 
 def gemm_samples(n_weights: int) -> int:

@@ -41,6 +41,10 @@ class VectorKernel(Kernel):
         self.columns = columns
 
     @property
+    def _reads_objects(self) -> bool:
+        return False
+
+    @property
     def _formula(self) -> Formula:
         raise NotImplementedError
 
@@ -93,7 +97,7 @@ class VectorKernel(Kernel):
                 "gamma='scale' depends on the training samples, so it cannot be used in "
                 "kernel(X, Y). Give gamma as a number."
             )
-        samples = np.flatnonzero(data.sample_weight)
+        samples = data.sample_weight.nonzero()[0]
         with np.errstate(over="ignore", invalid="ignore"):
             spread = variance(X, samples, data.sample_weight[samples])
         if not math.isfinite(spread):
