@@ -95,10 +95,11 @@ def check_values(owner: str, values: Mapping[str, Any], rules: Mapping[str, Rule
             )
 
 
-def canonical(X: Any, name: str = "X") -> Any:
+def canonical(X: Any, name: str = "X", in_order: bool = True) -> Any:
     """Return sparse X as CSR with sorted, unique and valid indices. The caller's is not changed.
 
     SciPy's conversions trust their input as our compiled loops do, so it is checked before them.
+    Without `in_order`, the indices are only valid, which spares a copy.
     """
     if not sparse.issparse(X):
         return X
@@ -112,7 +113,7 @@ def canonical(X: Any, name: str = "X") -> Any:
         X, is_ascending = _checked_compressed(X)
     except (ValueError, TypeError, IndexError, OverflowError) as error:
         raise ValueError(f"{name} is a malformed sparse matrix: {error}") from None
-    if not is_ascending:
+    if in_order and not is_ascending:
         X = type(X)((X.data, X.indices, X.indptr), X.shape, copy=True)  # without cached flags
         X.sum_duplicates()
     return X

@@ -62,7 +62,8 @@ def _unwrapped(X: Collection, options: dict[str, Any]) -> tuple[Collection, list
         with suppress(ValueError, TypeError):
             values = np.array(X)
     if type(values) is np.ndarray and values.size <= _SMALL_TABLE:
-        dtype = np.float64 if values.dtype.kind in "biu" else None
+        converted = "biuf" if type(X) is list else "biu"  # the kinds that become float64
+        dtype = np.float64 if values.dtype.kind in converted else None
         values = np.asarray(values, dtype, options.get("order"))
     return values, names
 

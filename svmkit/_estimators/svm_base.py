@@ -145,7 +145,7 @@ class SupportVectorEstimator(Estimator):
         has_vectors = not (kernel._reads_objects or isinstance(kernel, Precomputed))
         support_vectors = vectors if has_vectors else np.empty((0, 0))
         is_sparse = sparse.issparse(support_vectors)
-        vars(self).update(  # all at once, which spares `__setattr__`
+        self.__dict__.update(  # all at once, which spares `__setattr__`
             support_=function.support.indices.astype(np.int32),
             n_support_=function.support.counts.astype(np.int32),
             shape_fit_=function.support.training_shape,
@@ -181,5 +181,6 @@ class SupportVectorEstimator(Estimator):
             return LinearWeights(self._coef, intercept)
         known = _LAID_OUT.get(self)
         if known is None or known[0] is not self._coef:
-            known = _LAID_OUT[self] = self._coef, laid_out(rules.canonical(self._coef, "coef_"))
+            checked = rules.canonical(self._coef, "coef_", in_order=False)
+            known = _LAID_OUT[self] = self._coef, laid_out(checked)
         return LinearWeights(known[1], intercept)

@@ -7,10 +7,10 @@ import numpy as np
 from svmkit._gram.base import Gram
 from svmkit._gram.tiled import TiledGram
 from svmkit._gram.tiles import Tiler
-from svmkit._typing import Floats, Indices
+from svmkit._typing import Indices, Reals
 
 
-def brief_block(gram: Gram, targets: Indices, sources: Indices) -> Floats:
+def brief_block(gram: Gram, targets: Indices, sources: Indices) -> Reals:
     """Return a float64 `Gram.block`, from one compiled call if the kernel is compiled."""
     if not isinstance(gram, TiledGram):
         return gram.block(targets, sources, float32=False)

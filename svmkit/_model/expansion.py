@@ -14,7 +14,7 @@ from svmkit._gram.base import Gram
 from svmkit._model import packed, pairwise, products
 from svmkit._plan.prediction import keeps_weights
 from svmkit._sampling import scattered
-from svmkit._typing import Collection, Floats, Indices, Matrix
+from svmkit._typing import Collection, Floats, Indices, Matrix, Reals
 from svmkit.kernels import Kernel
 from svmkit.kernels._basis import Basis
 from svmkit.kernels._supplied import Precomputed
@@ -101,7 +101,7 @@ class KernelExpansion:
         flat = np.ascontiguousarray(sums.reshape(*sums.shape[:2], -1))
         return pairwise.join(flat, *packed.lookup(len(sums))).reshape(-1, *sums.shape[2:])
 
-    def weighted_sums(self, coef: Floats, values: Floats) -> Floats:
+    def weighted_sums(self, coef: Floats, values: Reals) -> Floats:
         """Return each model's row of coef @ values.T, for a few rows of `values`."""
         both = np.ascontiguousarray(coef), np.ascontiguousarray(values, np.float64)
         if self.class_bounds is None:

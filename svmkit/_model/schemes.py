@@ -134,7 +134,7 @@ class Scheme:
         """Return one row per class, from each model's log-odds for its positive side."""
         if self.n_classes == 2:
             return np.maximum(expit(np.concatenate([-logits, logits])), _TINY)
-        k = np.count_nonzero(self.present)
+        k = int(np.count_nonzero(self.present))
         is_whole = k == self.n_classes
         if not is_whole:
             played = self.present

@@ -43,7 +43,7 @@ class DenseWeights:
             products.dense(chunk[rows], weights, intercept[models], out[rows, models], step)
 
         n_chunks = round(len(X) / len(chunk))
-        workers.map(multiply, gemm_parts(len(chunk), *self.by_feature.shape, n_chunks))
+        workers.map(multiply, gemm_parts(len(chunk), X.shape[1], len(intercept), n_chunks))
         return out
 
 

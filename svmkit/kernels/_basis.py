@@ -13,7 +13,7 @@ from svmkit._gram.base import Gram, Sources
 from svmkit._gram.brief import brief_block
 from svmkit._plan.prediction import FewSamples, plan_few
 from svmkit._threads import Workers
-from svmkit._typing import Collection, Floats, Indices
+from svmkit._typing import Collection, Indices, Reals
 from svmkit.kernels._algebra import Kernel
 from svmkit.kernels._supplied import Precomputed
 
@@ -53,7 +53,7 @@ class Basis:
         """Return the kernel matrix with X as targets and the vectors as sources."""
         return self.sources.against(X, workers)
 
-    def values_of_few(self, X: Collection, workers: Workers) -> Floats:
+    def values_of_few(self, X: Collection, workers: Workers) -> Reals:
         """Return the float64 kernel values of a few samples, of shape (n_samples, n_vectors)."""
         gram = self.against(X, workers)
         plan = self._few = self._few or plan_few(gram.costs, len(self))
