@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any, ClassVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
@@ -31,6 +31,7 @@ from svmkit._fit.progress import Progress
 from svmkit._fit.svm import KernelMatrix, fit_svm
 from svmkit._model.expansion import KernelExpansion, Support
 from svmkit._model.model import LinearWeights
+from svmkit._model.weights import SparseWeights, laid_out
 from svmkit._plan.dual import Settings
 from svmkit._threads import Workers
 from svmkit._typing import Collection, Floats, Matrix, Vector
@@ -38,6 +39,8 @@ from svmkit.kernels import Kernel
 from svmkit.kernels._supplied import Precomputed
 
 _SUMMED_IN_COEF = "dual_coef_", "support_vectors_", "n_support_"
+# An estimator's sparse `_coef`, and the same as a prediction reads it. It is no part of a pickle.
+_LAID_OUT: WeakKeyDictionary[Estimator, tuple[Matrix, Floats | SparseWeights]] = WeakKeyDictionary()
 
 
 class SupportVectorEstimator(Estimator):
@@ -108,6 +111,8 @@ class SupportVectorEstimator(Estimator):
         for name in ("laplace_scale_", "prob_density_marks_"):
             self.__dict__.pop(name, None)  # these come from a LIBSVM file, not from a fit
         self._publish(model, report)
+        if not (progress.verbose or self.fit_status_):
+            return None
         gap = f"largest KKT gap {report.gap.max():.1e}"
         progress.say(
             f"done: {gap}, {report.steps.sum():,} steps, {len(self.support_):,} support vectors"
@@ -138,19 +143,22 @@ class SupportVectorEstimator(Estimator):
         kernel = function.kernel
         vectors = published_vectors(self, function.basis)
         has_vectors = not (kernel._reads_objects or isinstance(kernel, Precomputed))
-        self.support_ = function.support.indices.astype(np.int32)
-        self.n_support_ = function.support.counts.astype(np.int32)
-        self.shape_fit_ = function.support.training_shape
-        self.support_vectors_ = vectors if has_vectors else np.empty((0, 0))
-        self._objects = vectors if kernel._reads_objects else None
-        is_sparse = sparse.issparse(self.support_vectors_)
-        self.dual_coef_ = users_sparse(function.coef) if is_sparse else function.coef
-        self.intercept_ = function.intercept
-        self.kkt_gap_ = report.gap
-        self.dual_objective_ = report.objective
-        self.fit_status_ = int(report.status.any())
-        self.n_iter_ = report.steps if hasattr(self, "classes_") else int(report.steps[0])
-        self._coef = None
+        support_vectors = vectors if has_vectors else np.empty((0, 0))
+        is_sparse = sparse.issparse(support_vectors)
+        self.__dict__.update(  # all at once, which spares `__setattr__`
+            support_=function.support.indices.astype(np.int32),
+            n_support_=function.support.counts.astype(np.int32),
+            shape_fit_=function.support.training_shape,
+            support_vectors_=support_vectors,
+            _objects=vectors if kernel._reads_objects else None,
+            dual_coef_=users_sparse(function.coef) if is_sparse else function.coef,
+            intercept_=function.intercept,
+            kkt_gap_=report.gap,
+            dual_objective_=report.objective,
+            fit_status_=int(np.count_nonzero(report.status) > 0),
+            n_iter_=report.steps if hasattr(self, "classes_") else int(report.steps[0]),
+            _coef=None,
+        )
         self._keep_coef(for_user(function.weights))
 
     def _function(self) -> KernelExpansion:
@@ -160,12 +168,19 @@ class SupportVectorEstimator(Estimator):
         support = Support(np.asarray(self.support_), np.asarray(self.n_support_), self.shape_fit_)
         is_packed = getattr(self, "_multi_class", "ovr") != "ovr" and len(self.classes_) != 2
         bounds = support.bounds if is_packed else None
-        expansion = checked_expansion(self, vectors, self.dual_coef_, self.intercept_, bounds)
-        return replace(expansion, support=support, weights=self._coef)
+        return checked_expansion(
+            self, vectors, self.dual_coef_, self.intercept_, bounds, support, self._coef
+        )
 
     def _quickest_function(self) -> KernelExpansion | LinearWeights:
         if self._coef is None:
             return self._function()
         intercept = np.array(self.intercept_, float, ndmin=1)
         self._require_agreement(self._coef.shape[:1] == intercept.shape)
-        return LinearWeights(self._coef, intercept)
+        if not sparse.issparse(self._coef):
+            return LinearWeights(self._coef, intercept)
+        known = _LAID_OUT.get(self)
+        if known is None or known[0] is not self._coef:
+            checked = rules.canonical(self._coef, "coef_", in_order=False)
+            known = _LAID_OUT[self] = self._coef, laid_out(checked)
+        return LinearWeights(known[1], intercept)

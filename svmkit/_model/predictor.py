@@ -6,29 +6,25 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import assert_all_finite
 
 from svmkit._data.collection import count, take
-from svmkit._data.layout import MANY_FEATURES, only_columns
 from svmkit._gram.base import Gram
 from svmkit._model import dag, packed
 from svmkit._model.expansion import KernelExpansion
 from svmkit._model.schemes import Scheme
-from svmkit._plan.prediction import (
-    CHUNK_BYTES,
-    FLOAT32_FROM_VALUES,
-    dag_samples,
-    kernel_chunk,
-    linear_chunk,
-)
+from svmkit._model.weights import DenseWeights, SparseWeights, laid_out
+from svmkit._plan.prediction import FEW_SAMPLES, ModelSizes, dag_samples, linear_chunk
 from svmkit._threads import Workers
 from svmkit._typing import Collection, Floats, Indices, Mask, Matrix
 from svmkit.kernels._supplied import Function
 
 _FLOAT32_ERROR = 2.0**-23
+_ALL = slice(None)
 
 
 class Predictor(ABC):
@@ -42,29 +38,41 @@ class Predictor(ABC):
         self.chunk_size = chunk_size
         self.is_thread_safe = is_thread_safe
 
+    def __enter__(self) -> Self:
+        self.workers.__enter__()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.workers.__exit__(*exception)
+
     @abstractmethod
-    def margins(self, chunk: Collection) -> Floats:
-        """Return the float64 margins of a few samples."""
+    def margins(self, chunk: slice) -> Floats:
+        """Return the float64 margins of a few samples, in either order in memory."""
 
     def evaluate(self, reduce: Callable[[Floats], np.ndarray]) -> np.ndarray:
         """Return `reduce` of the margins, transposed so that samples come first."""
-        return self._in_chunks(lambda chunk: reduce(_finite(self.margins(chunk))).T)
+        return self._in_chunks(lambda chunk: reduce(self._finite_margins(chunk)).T)
 
     def labels(self, scheme: Scheme, break_ties: bool = False) -> Indices:
         """Return the class index of each sample."""
         return self.evaluate(lambda margins: scheme.labels(margins, break_ties))
 
-    def _in_chunks(self, function: Callable[[Collection], np.ndarray]) -> np.ndarray:
-        X = self.X
-        n = count(X)
+    def _finite_margins(self, chunk: slice) -> Floats:
+        return _finite(self.margins(chunk))
+
+    def _samples(self, chunk: slice) -> Collection:
+        return self.X if chunk is _ALL else take(self.X, chunk)
+
+    def _in_chunks(self, function: Callable[[slice], np.ndarray]) -> np.ndarray:
+        n = count(self.X)
         step = self.chunk_size
         if n <= step:
-            return np.ascontiguousarray(function(X))
+            return np.ascontiguousarray(function(_ALL))
         step = math.ceil(n / math.ceil(n / step))
         held: dict[str, np.ndarray] = {}
 
         def work(first: int) -> None:
-            part = function(take(X, slice(first, first + step)))
+            part = function(slice(first, first + step))
             out = held.setdefault("out", np.empty((n, *part.shape[1:]), part.dtype))
             out[first : first + step] = part
 
@@ -79,29 +87,28 @@ class LinearPredictor(Predictor):
     margins.
     """
 
-    def __init__(self, weights: Matrix, intercept: Floats, X: Matrix, workers: Workers) -> None:
+    def __init__(
+        self, weights: Matrix | SparseWeights, intercept: Floats, X: Matrix, workers: Workers
+    ) -> None:
         n_models, n_features = weights.shape
         stored = X.nnz // X.shape[0] if sparse.issparse(X) else n_features
-        super().__init__(X, workers, linear_chunk(n_models, stored, sparse.issparse(X)))
-        if sparse.issparse(weights) and 8 * n_models * n_features < CHUNK_BYTES:
-            weights = weights.toarray()
-        self.columns: Indices | None = None
-        if sparse.issparse(weights) and sparse.issparse(X) and n_features > MANY_FEATURES:
-            self.columns = np.unique(weights.indices)  # or the product would take memory for all
-            weights = only_columns(weights, self.columns)
-        self.weights = weights.T
-        self.intercept = intercept
-        if sparse.issparse(X) and not sparse.issparse(weights) and X.shape[0] > self.chunk_size:
-            self.weights = np.ascontiguousarray(weights.T)  # or each chunk would copy them
+        super().__init__(X, workers, linear_chunk(n_models, stored))
+        weights = laid_out(weights)
+        self.weights = weights if isinstance(weights, SparseWeights) else DenseWeights(weights)
+        self.weights.prepare(X)
+        self.intercept = np.ascontiguousarray(intercept)
 
-    def margins(self, chunk: Collection) -> Floats:
-        with np.errstate(over="ignore", invalid="ignore"):
-            used = chunk if self.columns is None else only_columns(chunk, self.columns)
-            products = used @ self.weights
-        dense = products.toarray() if sparse.issparse(products) else products
-        if sparse.issparse(self.weights) or not np.isfinite(dense).all():
-            assert_all_finite(chunk, input_name="X")
-        return np.add(dense.T, self.intercept[:, None], order="C")
+    def margins(self, chunk: slice) -> Floats:
+        return self.weights.margins(self.X, chunk, self.intercept, self.workers).T
+
+    def _finite_margins(self, chunk: slice) -> Floats:
+        margins = self.margins(chunk)
+        is_finite = _are_finite(margins)
+        if not is_finite or isinstance(self.weights, SparseWeights):  # these skip some features
+            samples = self._samples(chunk)
+            if not _are_finite(samples.data if sparse.issparse(samples) else samples):
+                assert_all_finite(samples, input_name="X")
+        return margins if is_finite else _finite(margins)
 
 
 class KernelPredictor(Predictor):
@@ -113,26 +120,37 @@ class KernelPredictor(Predictor):
     def __init__(self, model: KernelExpansion, X: Collection, workers: Workers) -> None:
         # Samples may be converted to the form of dense vectors.
         is_dense = isinstance(model.vectors, np.ndarray) and model.vectors.ndim == 2
-        size = kernel_chunk(len(model.intercept), model.vectors.shape[1] if is_dense else 0)
-        super().__init__(X, workers, size, not isinstance(model.kernel, Function))
+        n_features = model.vectors.shape[1] if is_dense else 0
+        self.sizes = ModelSizes(len(model.intercept), model.size, n_features)
+        super().__init__(X, workers, self.sizes.chunk, not isinstance(model.kernel, Function))
         self.model = model
         self.basis = model.basis
         if model.size:
             self.basis.sources  # noqa: B018  # laid out once, before the threads ask for it
-        self._sizes: Floats | None = None
+        self._errors: Floats | None = None
 
-    def margins(self, chunk: Collection) -> Floats:
-        if not self.model.size:
-            return np.repeat(self.model.intercept[:, None], count(chunk), axis=1)
-        gram = self.basis.against(chunk, self.workers)
-        samples = np.arange(count(chunk))
-        return self.model.margins(gram, samples, self.basis.indices, float32=False)
+    def margins(self, chunk: slice) -> Floats:
+        X = self._samples(chunk)
+        model = self.model
+        n = count(X)
+        if not model.size:
+            return np.repeat(model.intercept[:, None], n, axis=1)
+        if n > FEW_SAMPLES:
+            gram = self.basis.against(X, self.workers)
+            return model.margins(gram, np.arange(n), self.basis.indices, float32=False)
+        margins = model.weighted_sums(model.coef, self.basis.values_of_few(X, self.workers))
+        margins += model.intercept[:, None]
+        return margins
 
     def labels(self, scheme: Scheme, break_ties: bool = False) -> Indices:
         basis = self.basis
-        if not self.model.size:
-            return super().labels(scheme, break_ties)
         walks = scheme.name == "dag" and self.model.class_bounds is not None
+        is_few = min(count(self.X), self.chunk_size) <= FEW_SAMPLES
+        if not self.model.size or (is_few and not walks):
+            return super().labels(scheme, break_ties)
+        if walks:  # which evaluates one model for each class that it drops
+            self.sizes = self.sizes._replace(n_models=len(self.model.coef))
+            self.chunk_size = self.sizes.chunk
 
         def label(gram: Gram, samples: Indices, float32: bool) -> tuple[Indices, Mask | None]:
             if walks:
@@ -146,11 +164,11 @@ class KernelPredictor(Predictor):
                 is_sure &= np.isfinite(margins).all(axis=0)
                 return scheme.labels(margins, break_ties), is_sure
 
-        def label_chunk(chunk: Collection) -> Indices:
-            gram = basis.against(chunk, self.workers)
-            samples = np.arange(count(chunk))
-            float32 = len(samples) * self.model.size > FLOAT32_FROM_VALUES
-            float32 = float32 and gram.costs.allows_float32
+        def label_chunk(chunk: slice) -> Indices:
+            X = self._samples(chunk)
+            gram = basis.against(X, self.workers)
+            samples = np.arange(count(X))
+            float32 = self.sizes.labels_in_float32(len(samples)) and gram.costs.allows_float32
             labels, sure = label(gram, samples, float32)
             if sure is not None and not sure.all():
                 labels[~sure] = label(gram, samples[~sure], float32=False)[0]
@@ -160,13 +178,14 @@ class KernelPredictor(Predictor):
 
     def _error_sizes(self, gram: Gram) -> Floats:
         """Each model's float32 error, per unit of a sample's noise scale."""
-        if self._sizes is None:
-            scale = gram.transposed().noise_scale(np.arange(self.model.size))
-            terms = np.abs(self.model.coef) * scale
+        if self._errors is None:
+            scale = gram.transposed().noise_scale(np.arange(self.model.size))[None]
+            sizes = np.abs(self.model.coef)
+            total = self.model.weighted_sums(sizes, scale)[:, 0]
+            squares = self.model.weighted_sums(np.square(sizes, out=sizes), scale**2)[:, 0]
             # Errors that all agree add up to the sum; that takes a thousand copies of one vector.
-            spread = 32 * np.sqrt(np.abs(self.model.model_totals(terms * terms)))
-            self._sizes = _FLOAT32_ERROR * np.minimum(self.model.model_totals(terms), spread)
-        return self._sizes
+            self._errors = _FLOAT32_ERROR * np.minimum(total, 32 * np.sqrt(squares))
+        return self._errors
 
     @cached_property
     def _float32_coef(self) -> np.ndarray:
@@ -194,8 +213,12 @@ class KernelPredictor(Predictor):
         return labels, None
 
 
+def _are_finite(values: Floats) -> bool:
+    return np.count_nonzero(np.isfinite(values)) == values.size  # `all` has more overhead
+
+
 def _finite(margins: Floats) -> Floats:
-    if not np.isfinite(margins).all():
+    if not _are_finite(margins):
         raise ValueError(
             "The decision values overflow float64: X holds far larger values than the data that "
             "the model was fitted on."
