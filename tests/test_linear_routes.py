@@ -164,9 +164,9 @@ def test_a_forced_subsample_is_solved_first(workers, monkeypatch):
     sizes = []
     minimise = newton.minimise
 
-    def spy(problem, *arguments):
+    def spy(problem, *arguments, **options):
         sizes.append(problem.design.n_samples)
-        return minimise(problem, *arguments)
+        return minimise(problem, *arguments, **options)
 
     monkeypatch.setattr(newton, "minimise", spy)
     force(pose(workers, L2())[0], (SUBSAMPLE, DIRECT))

@@ -2,7 +2,7 @@
 
 from libc.math cimport fabs, sqrt
 from libc.string cimport memset
-from scipy.linalg.cython_blas cimport dsyrk
+from scipy.linalg.cython_blas cimport dgemm, dsyrk
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from svmkit._data.rows cimport RowSet
 
 cdef enum:
     BATCH = 128  # samples in a call of dsyrk: enough to amortise its pass over the output
+    LARGEST_BATCH = 1 << 19  # entries, beyond which a batch for dgemm has left the nearer caches
+    GEMM_FROM = 3  # outputs, from which dgemm repays copying the samples
 
 
 cdef class Features:
@@ -53,6 +55,12 @@ cdef class Features:
     ):
         """out[k, i] = x[i] . w[k], for w (n_outputs, width) and out (n_outputs, n_samples)."""
         cdef Py_ssize_t i, k
+        cdef double[:, ::1] batch
+        if self.rows.dense and w.shape[0] >= GEMM_FROM and self.width * BATCH <= LARGEST_BATCH:
+            batch = np.empty((BATCH, self.width))
+            with nogil:
+                multiply_by_blas(self, w, out, start, stop, &batch[0, 0])
+            return
         with nogil:
             for i in range(start, stop):
                 for k in range(w.shape[0]):
@@ -105,6 +113,28 @@ cdef class Features:
         with nogil:
             add_outer_by_blas(self, &weights[0], 1, start, stop, &batch[0, 0], &out[0, 0])
             add_outer_by_blas(self, &weights[0], -1, start, stop, &batch[0, 0], &out[0, 0])
+
+
+cdef void multiply_by_blas(
+    Features x, const double[:, ::1] w, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop,
+    double* batch,
+) noexcept nogil:
+    cdef int count, width = x.width, n_outputs = w.shape[0], stride = out.shape[1]
+    cdef double one = 1, zero = 0
+    cdef double* row
+    cdef Py_ssize_t i, j, d = x.rows.n_features
+    while start < stop:
+        count = min(BATCH, stop - start)
+        for i in range(start, start + count):
+            row = batch + (i - start) * width
+            loops_for(False).gather(x.rows, x.index[i], row, 1)
+            for j in range(x.n_intercepts):
+                row[d + j] = x.bias * (j == (i >= x.split))
+        dgemm(
+            "T", "N", &count, &n_outputs, &width, &one, batch, &width, <double*>&w[0, 0], &width,
+            &zero, &out[0, start], &stride,
+        )
+        start += count
 
 
 cdef void add_sparse_outer(Features x, Py_ssize_t i, double weight, double* out) noexcept nogil:

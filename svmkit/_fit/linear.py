@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,10 +19,10 @@ from svmkit._fit.progress import Progress
 from svmkit._linear.losses import CrammerSinger, Loss, ScalarLoss
 from svmkit._linear.penalties import Penalty
 from svmkit._linear.problem import LinearProblem
-from svmkit._linear.solver import LinearSolution, plan_for, solve
+from svmkit._linear.solver import LinearSolution, plan_for, solve_together
 from svmkit._model.model import LinearWeights, Model
 from svmkit._monitor import Status
-from svmkit._plan.linear import problems_at_once
+from svmkit._plan.linear import LinearPlan, problems_at_once, problems_together
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Mask, Matrix
 
@@ -120,6 +121,12 @@ def fit_on_design(
     return Fit(Model(trainer.weights(), problems.classes(sigmoids)), trainer.report.of(reported))
 
 
+class _Posed(NamedTuple):
+    problem: LinearProblem
+    samples: Indices
+    y: Floats
+
+
 class _LinearTrainer(Trainer):
     """`w` has a row of weights on the design's own columns for each problem."""
 
@@ -161,12 +168,23 @@ class _LinearTrainer(Trainer):
 
     def waves(self) -> Iterator[Wave]:
         fitted = self.problems.fitted
-        jobs = [fitted] if isinstance(self.formulation, Joint) else fitted[:, None]
+        # A job is an array of shape (problems that are solved together, outputs of each).
+        jobs: Any = fitted[:, None, None]
+        if isinstance(self.formulation, Joint):
+            jobs = [fitted[None]]
+        common_plan = None
+        together = 1
+        if len(jobs) > 1 and not self.problems.is_packed:
+            common_plan = plan_for(self._posed(fitted[:1]).problem, self.is_warm, len(fitted))
+            together = problems_together(self.design.sizes, common_plan)
+        if together > 1:
+            jobs = np.array_split(fitted[:, None], math.ceil(len(fitted) / together))
 
         def plan() -> str:
-            return plan_for(self._posed(jobs[0])[0], self.is_warm).describe()
+            own = common_plan or plan_for(self._posed(jobs[0][0]).problem, self.is_warm)
+            return own.describe() + f", for up to {len(jobs[0])} problems a job" * (together > 1)
 
-        yield Wave(jobs, self._solve, self._side_by_side, plan)  # type: ignore[arg-type]
+        yield Wave(jobs, partial(self._solve, common_plan), self._side_by_side // together, plan)
 
     def stand_in(self, missing: Indices) -> None:
         is_against_the_rest = len(self.problems) > 1 and not self.problems.is_packed
@@ -177,8 +195,8 @@ class _LinearTrainer(Trainer):
     def _side_by_side(self) -> int:
         return problems_at_once(self.design.sizes)
 
-    def _posed(self, indices: Indices) -> tuple[LinearProblem, Indices, Floats]:
-        """Return one problem, or all jointly, with its samples and targets."""
+    def _posed(self, indices: Indices) -> _Posed:
+        """Return one problem, or all jointly."""
         problems = self.problems
         samples, y = problems.ascending(indices[0])
         if isinstance(self.formulation, Joint):
@@ -192,15 +210,26 @@ class _LinearTrainer(Trainer):
         if problems.is_packed:
             design = design.take(problems.samples.searchsorted(samples))
         n_penalised = self.n_features if self.settings.has_free_intercept else design.width
-        return LinearProblem(design, loss, self.settings.penalty, n_penalised), samples, y
+        return _Posed(LinearProblem(design, loss, self.settings.penalty, n_penalised), samples, y)
 
-    def _minimum(self, problem: LinearProblem, start: Floats | None) -> LinearSolution:
+    def _minima(
+        self,
+        problems: list[LinearProblem],
+        starts: Sequence[Floats | None],
+        plan: LinearPlan | None = None,
+    ) -> list[LinearSolution]:
         settings = self.settings
-        return solve(problem, settings.tol, settings.max_iter, self.progress.task(), start)
+        monitors = [self.progress.task() for _ in problems]
+        return solve_together(problems, settings.tol, settings.max_iter, monitors, starts, plan)
 
-    def _solve(self, indices: Indices) -> Iterator[Solved]:
-        problem, samples, y = self._posed(indices)
-        result = self._minimum(problem, self.w[indices] if self.is_warm else None)
+    def _solve(self, plan: LinearPlan | None, job: Indices) -> list[Solved]:
+        posed = [self._posed(indices) for indices in job]
+        starts = [self.w[indices] if self.is_warm else None for indices in job]
+        results = self._minima([each.problem for each in posed], starts, plan)
+        return list(map(self._recorded, job, posed, results))
+
+    def _recorded(self, indices: Indices, posed: _Posed, result: LinearSolution) -> Solved:
+        problem, samples, y = posed
         self.w[indices] = result.w
         self.report.record(indices, result.gap, result.objective, result.iterations, result.status)
 
@@ -208,11 +237,11 @@ class _LinearTrainer(Trainer):
             margins = np.zeros(held_out.shape)
             if self.progress.is_late():
                 return margins, np.array([Status.TIME_LIMIT])
-            fold = self._minimum(problem.take(np.flatnonzero(~held_out)), result.w.copy())
+            (fold,) = self._minima([problem.take(np.flatnonzero(~held_out))], [result.w.copy()])
             margins[held_out] = problem.design.take(np.flatnonzero(held_out)).times(fold.w)[0]
             return margins, np.array([fold.status])
 
         def margins() -> Floats:
             return problem.design.times(result.w)
 
-        yield Solved(indices, samples[None], y[None], margins, without, self._side_by_side)
+        return Solved(indices, samples[None], y[None], margins, without, self._side_by_side)

@@ -15,7 +15,7 @@ from svmkit._plan import linear as policy
 from svmkit._qp.active_set import ActiveSet
 from svmkit._qp.variables import Variables
 from svmkit._threads import OutOfTime
-from svmkit._typing import Floats, Matrix
+from svmkit._typing import Floats, Indices, Matrix
 
 # The violation, as a share of the penalty's `l1`, at which a lasso is solved but for rounding.
 _SOLVED = 1e-12
@@ -29,11 +29,22 @@ class _Lasso(NamedTuple):
     ridge: Floats
     l1: Floats  # 0 for the free intercept
 
+    def value(self, moved: Floats, change: Floats) -> float:
+        """Return the model's rise from w. |change|^2 is the loss's Hessian's part, doubled."""
+        step = moved - self.w
+        smooth = np.vdot(change, change) / 2 + step @ (self.ridge * step / 2 - self.descent)
+        return float(smooth + self.l1 @ (np.abs(moved) - np.abs(self.w)))
+
 
 class ProximalStepper(Stepper):
     """Solves the model for the weights in use and the worst violators among the others."""
 
     needs_whole_step = True
+    # Operations of the sweeps that fell short. The active set waits until they equal its own.
+    _operations_short = 0.0
+    # The steps in a row whose sweeps fell short, and the last of them, of shape (width,).
+    _n_short = 0
+    _last_step: Floats | None = None
 
     def _minimise(self, model: Model, residual: float) -> Floats:
         try:
@@ -65,8 +76,14 @@ class ProximalStepper(Stepper):
             block = self.design.take(samples).columns(chosen)
             if len(chosen) > policy.SMALL_LASSO:
                 goal = residual * violation[chosen].max()
-                step[chosen], is_solved = self._by_sweeps(lasso, block, curvature[samples], goal)
-                if is_solved or len(chosen) > policy.LARGEST_DIRECT:
+                guess = self._momentum(chosen)
+                step[chosen], is_solved = self._by_sweeps(
+                    lasso, block, curvature[samples], guess, goal
+                )
+                self._n_short = 0 if is_solved else self._n_short + 1
+                self._last_step = step
+                is_early = self._operations_short < policy.active_set_operations(len(chosen))
+                if is_solved or is_early or len(chosen) > policy.LARGEST_DIRECT:
                     return step
             hessian = np.zeros((len(chosen),) * 2)
             if len(samples):
@@ -75,8 +92,14 @@ class ProximalStepper(Stepper):
         step[chosen] = self._by_active_set(lasso, hessian)
         return step
 
+    def _momentum(self, chosen: Indices) -> Floats:
+        """Return Nesterov's guess at the step: sweeps that fall short creep in one direction."""
+        if self._last_step is None:
+            return np.zeros(len(chosen))
+        return self._n_short / (self._n_short + 3) * self._last_step[chosen]
+
     def _by_sweeps(
-        self, lasso: _Lasso, block: Matrix, curvature: Floats, goal: float
+        self, lasso: _Lasso, block: Matrix, curvature: Floats, guess: Floats, goal: float
     ) -> tuple[Floats, bool]:
         """Return the step, and whether it will do. `block` is (len(curvature), n_chosen)."""
         n_chosen = len(lasso.w)
@@ -84,17 +107,27 @@ class ProximalStepper(Stepper):
         # One empty sample keeps the design from having no columns.
         by_feature = sparse.vstack([scaled, sparse.csr_array((1, n_chosen))]).T.tocsr()
         design = Design.of(by_feature, np.arange(n_chosen), 0, self.design.workers)
-        moved = lasso.w.copy()
-        change = np.zeros((1, design.width))
+        moved = lasso.w + guess
+        moved[moved * lasso.w <= 0] = 0
+        change = design.combination((moved - lasso.w)[None])
         target = lasso.descent + lasso.ridge * lasso.w
         sweeper = coordinate.Box(
             design.held, moved[None], change, target, -np.inf, np.inf, lasso.ridge, lasso.l1
         )
-        for _ in range(policy.LASSO_SWEEPS // policy.LASSO_SWEEPS_PER_CALL):
-            _, violation = sweeper.sweep(goal, policy.LASSO_SWEEPS_PER_CALL * n_chosen)
-            if violation <= goal or self._is_overdue():
-                return moved - lasso.w, True
-        return moved - lasso.w, False
+        operations = policy.lasso_operations(n_chosen * design.per_row, self._operations_short)
+        most_visits = int(operations / design.per_row)
+        is_solved = False
+        per_call = 1 + int(policy.SWEEP_OPERATIONS / design.per_row)
+        for done in range(0, most_visits, per_call):
+            _, is_met = sweeper.sweep(min(per_call, most_visits - done), violation=goal)
+            if is_solved := is_met or self._is_overdue():
+                break
+        else:
+            self._operations_short += operations
+        if guess.any() and not lasso.value(moved, change) < 0:  # it overshot
+            self._n_short = 0
+            return self._by_sweeps(lasso, block, curvature, 0 * guess, goal)
+        return moved - lasso.w, is_solved
 
     def _by_active_set(self, lasso: _Lasso, upper: Floats) -> Floats:
         """A lasso is the kernel solver's problem without its fixed sum.

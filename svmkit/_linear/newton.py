@@ -46,8 +46,7 @@ class _Certified(NamedTuple):
 def first_smoothing(problem: LinearProblem) -> float:
     """Return a smoothing that leaves the loss not much stiffer than the penalty."""
     loss = problem.loss
-    mean_curvature = float(loss.cost @ problem.design.squared_norms()) / len(loss.cost)
-    smoothing = mean_curvature / policy.FIRST_STIFFNESS
+    smoothing = problem.stiffness / policy.FIRST_STIFFNESS
     if loss.has_kinks:
         return max(smoothing, loss.unit)
     return smoothing if smoothing > 1 else 0

@@ -18,15 +18,22 @@ def scalar_duals(
     duals = np.empty((1, z.shape[0]))
     curvature = np.empty((1, z.shape[0]))
     cdef double[::1] beta = duals[0], second = curvature[0]
-    cdef double unclipped, curve
+    cdef double unclipped, curve, low, high
     cdef Py_ssize_t i
     with nogil:
+        # One output a loop, and no conditional reads, or the compiler does not vectorise them.
         for i in range(z.shape[0]):
-            unclipped = stiffness[i] * shrunk(target[i] - z[i], epsilon)
-            beta[i] = min(max(unclipped, lower[i]), upper[i])
-            curve = stiffness[i] if fabs(target[i] - z[i]) >= epsilon else 0
-            curve = curve if lower[i] < unclipped else 0
-            second[i] = curve if unclipped < upper[i] else 0
+            beta[i] = stiffness[i] * shrunk(target[i] - z[i], epsilon)
+        for i in range(z.shape[0]):
+            unclipped = beta[i]
+            low = lower[i]
+            high = upper[i]
+            curve = stiffness[i]
+            curve = curve if fabs(target[i] - z[i]) >= epsilon else 0
+            curve = curve if low < unclipped else 0
+            second[i] = curve if unclipped < high else 0
+        for i in range(z.shape[0]):
+            beta[i] = clipped(beta[i], lower[i], upper[i])
     return duals, curvature
 
 
@@ -92,24 +99,27 @@ def scalar_robust_values(
     cdef double loss = 0, gain = 0, gap = 0, error, within_tube, share, term
     cdef Py_ssize_t i
     with nogil:
+        # Short loops, which the compiler vectorises.
         for i in range(z.shape[0]):
-            share = 1 if cost[i] <= largest_cost else largest_cost / cost[i]
+            share = min(largest_cost / cost[i], 1.0)
             within_tube = clipped(target[i] - constant, -epsilon, epsilon)
             error = target[i] - constant - within_tube
+            term = share * sample_gap(
+                error, within_tube, beta[i], cost[i], lower[i], upper[i], epsilon, squared
+            )
+            gain += term if fabs(z[i] - constant) <= largest_departure else 0
+        for i in range(z.shape[0]):
+            within_tube = clipped(target[i] - z[i], -epsilon, epsilon)
+            error = clipped(target[i] - z[i] - within_tube, -largest_error, largest_error)
             term = sample_gap(
                 error, within_tube, beta[i], cost[i], lower[i], upper[i], epsilon, squared
             )
-            gain += share * term if fabs(z[i] - constant) <= largest_departure else 0
-            within_tube = clipped(target[i] - z[i], -epsilon, epsilon)
-            error = target[i] - z[i] - within_tube
-            term = sample_gap(
-                clipped(error, -largest_error, largest_error),
-                within_tube, beta[i], cost[i], lower[i], upper[i], epsilon, squared,
-            )
-            gap += max(term - rounding * (fabs(beta[i]) if squared else cost[i]), 0)
+            gap += max(term - rounding * (fabs(beta[i]) if squared else cost[i]), 0.0)
+        for i in range(z.shape[0]):
+            error = shrunk(target[i] - z[i], epsilon)
             error = fabs(clipped(error, lower[i] * BIG, upper[i] * BIG))
-            error = error if error <= largest_error else 0
-            loss += share * cost[i] * error * (error if squared else 1)
+            term = min(cost[i], largest_cost) * error * (error if squared else 1)
+            loss += term if error <= largest_error else 0
     return loss, gain, gap
 
 

@@ -47,6 +47,11 @@ class LinearProblem:
     def has_free_intercept(self) -> bool:
         return self.n_penalised < self.design.width
 
+    @cached_property
+    def stiffness(self) -> float:
+        """The mean of cost * |sample|^2: how much a sample's loss curves, beside an L2 penalty."""
+        return float(self.loss.cost @ self.design.squared_norms()) / self.design.n_samples
+
     def penalised(self, w: Floats) -> Floats:
         """Return a view of the columns of w, (n_outputs, width), that the penalty sees."""
         return w[:, : self.n_penalised]
@@ -179,13 +184,18 @@ class Run:
             return False
         return estimate <= self.tol * certificate.robust.objective
 
+    def allowed_gap(self, certificate: Certificate) -> float:
+        """Return about the largest gap that would end the run, near this certificate's point."""
+        return min(self.aim * abs(self.objective), self._allowed_robust_gap(certificate.robust))
+
+    def _allowed_robust_gap(self, robust: Robust) -> float:
+        return self.tol * min(robust.objective, robust.gain if self.needs_proof else math.inf)
+
     def is_too_smooth(self, certificate: Certificate) -> bool:
         """Return whether the loss's smoothing takes more than half of the gap that is allowed."""
         if 2 * certificate.loss_gap > self.aim * abs(self.objective):
             return True
-        robust = certificate.robust
-        scale = min(robust.objective, robust.gain) if self.needs_proof else robust.objective
-        return 2 * robust.loss_gap > self.tol * scale
+        return 2 * certificate.robust.loss_gap > self._allowed_robust_gap(certificate.robust)
 
     def is_negligible(self, certificate: Certificate, decrease: float) -> bool:
         """Return whether a decrease of the objective is within rounding."""

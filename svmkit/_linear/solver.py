@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 from scipy import sparse
 
-from svmkit._data.features import Features
 from svmkit._gram.kernel_rows import BlockRows
-from svmkit._linear import newton
+from svmkit._linear import newton, whole_steps
+from svmkit._linear.descent import Descent, descend
 from svmkit._linear.losses import ScalarLoss
 from svmkit._linear.newton import Point
 from svmkit._linear.problem import Certificate, LinearProblem, Run
@@ -25,8 +26,8 @@ from svmkit._typing import Floats
 
 # The violation, in the loss's units, to which the dual QP is solved: just above rounding.
 _DUAL_QP_VIOLATION = 1e-13
-# The relative gap above which the dual QP's inner products have lost too many digits.
-_DUAL_QP_FAILED = 1e-6
+# The relative gap above which an exact solve's inner products have lost too many digits.
+_EXACT_SOLVE_FAILED = 1e-6
 
 
 @dataclass
@@ -40,10 +41,29 @@ class LinearSolution:
     routes: tuple[Route, ...]  # those that ran
 
 
-def plan_for(problem: LinearProblem, is_warm: bool) -> LinearPlan:
+@dataclass
+class _Solve:
+    problem: LinearProblem
+    point: Point
+    run: Run
+    routes: tuple[Route, ...] = ()
+
+    def solution(self) -> LinearSolution:
+        w, beta, _ = self.point
+        run = self.run
+        return LinearSolution(
+            w, beta, run.objective, run.gap, run.iterations, run.status, self.routes
+        )
+
+
+def plan_for(problem: LinearProblem, is_warm: bool, n_problems: int = 1) -> LinearPlan:
+    """Plan for `n_problems` like this one, on its design."""
     loss = problem.loss
+    sizes = problem.design.sizes
     traits = _traits(problem, is_warm)
-    return policy.plan_linear(problem.design.sizes, loss.n_outputs, loss.has_kinks, traits)
+    return policy.plan_linear(
+        sizes, loss.n_outputs, loss.has_kinks, traits, problem.stiffness, n_problems
+    )
 
 
 def solve(
@@ -58,51 +78,78 @@ def solve(
 
     `start`, of shape (n_outputs, width), has the weights for the warm start.
     """
-    is_warm = start is not None
-    plan = plan or plan_for(problem, is_warm)
-    _check_needs(plan, problem, is_warm)
-    design = problem.design
-    n_outputs = problem.loss.n_outputs
-    run = Run(tol, max_iter, monitor, aim=policy.POLISHED_GAP if plan.polishes else tol)
-    w = np.zeros((n_outputs, design.width)) if start is None else start
-    point = Point(w, np.zeros((n_outputs, design.n_samples)), newton.first_smoothing(problem))
-    taken = []
+    return solve_together([problem], tol, max_iter, [monitor], [start], plan)[0]
+
+
+def solve_together(
+    problems: Sequence[LinearProblem],
+    tol: float,
+    max_iter: int,
+    monitors: Sequence[Monitor],
+    starts: Sequence[Floats | None],
+    plan: LinearPlan | None = None,
+) -> list[LinearSolution]:
+    """`solve` problems that differ only in their losses' arrays, all by one plan."""
+    is_warm = starts[0] is not None
+    plan = plan or plan_for(problems[0], is_warm, len(problems))
+    _check_needs(plan, problems[0], is_warm)
+    aim = policy.POLISHED_GAP if plan.polishes else tol
+    solves = [
+        _Solve(problem, _first_point(problem, start), Run(tol, max_iter, monitor, aim))
+        for problem, monitor, start in zip(problems, monitors, starts, strict=True)
+    ]
     with abandoned_when(None):  # the routes watch the clock themselves, and end with a model
         for route in plan.routes:
-            point = _follow(route, plan, problem, point, run)
-            taken.append(route)
-            if run.is_done:
-                break
-    return LinearSolution(
-        point.w, point.beta, run.objective, run.gap, run.iterations, run.status, tuple(taken)
-    )
+            if unfinished := [each for each in solves if not each.run.is_done]:
+                for each, point in zip(unfinished, _follow(route, plan, unfinished), strict=True):
+                    each.point = point
+                    each.routes += (route,)
+    return [each.solution() for each in solves]
 
 
-def _follow(
-    route: Route, plan: LinearPlan, problem: LinearProblem, point: Point, run: Run
-) -> Point:
+def _first_point(problem: LinearProblem, start: Floats | None) -> Point:
+    design = problem.design
+    n_outputs = problem.loss.n_outputs
+    w = np.zeros((n_outputs, design.width)) if start is None else start
+    return Point(w, np.zeros((n_outputs, design.n_samples)), newton.first_smoothing(problem))
+
+
+def _follow(route: Route, plan: LinearPlan, solves: list[_Solve]) -> list[Point]:
+    follow: Callable[[LinearProblem, Point, Run], Point]
     match route:
-        case Route.WARM_START:
-            return _warm_start(problem, point, run)
-        case Route.DUAL_QP:
-            return _dual_qp(problem, point, run)
-        case Route.SUBSAMPLE:
-            return _subsample(problem, point, run, plan.routes[-1])
         case Route.COORDINATE_DESCENT:
-            return _coordinate_descent(problem, point, run, min(plan.epochs, run.max_iter / 2))
+            descents = [Descent(s.problem, s.point, s.run, plan.epochs) for s in solves]
+            descend(descents)
+            return [descent.point for descent in descents]
+        case Route.WARM_START:
+            follow = _warm_start
+        case Route.WHOLE_STEPS:
+            follow = _whole_steps
+        case Route.DUAL_QP:
+            follow = _dual_qp
+        case Route.SUBSAMPLE:
+            follow = partial(_subsample, final_route=plan.routes[-1])
         case Route.NEWTON_DIRECT | Route.NEWTON_CG | Route.PROXIMAL_NEWTON:
-            return newton.minimise(problem, point, run, route)
+            follow = partial(newton.minimise, route=route)
+    workers = solves[0].problem.design.workers
+    return workers.map(lambda s: follow(s.problem, s.point, s.run), solves, plan.at_once)
 
 
 def _traits(problem: LinearProblem, is_warm: bool) -> Trait:
-    facts = {
-        Trait.SCALAR_LOSS: isinstance(problem.loss, ScalarLoss),
-        Trait.HELD_FEATURES: not problem.design.is_computed,
-        Trait.MATRIX: problem.design.matrix is not None,
-        Trait.NO_LINEAR_TERM: problem.linear_term is None or not problem.linear_term.any(),
-        Trait.WARM_WEIGHTS: is_warm,
-    }
-    return problem.penalty.traits | Trait(sum(trait.value for trait in facts if facts[trait]))
+    return _traits_from(
+        problem.penalty.traits,
+        SCALAR_LOSS=isinstance(problem.loss, ScalarLoss),
+        SQUARED_LOSS=not problem.loss.has_kinks,
+        HELD_FEATURES=not problem.design.is_computed,
+        MATRIX=problem.design.matrix is not None,
+        NO_LINEAR_TERM=problem.linear_term is None or not problem.linear_term.any(),
+        WARM_WEIGHTS=is_warm,
+    )
+
+
+@cache  # small fits would notice the time of flags' arithmetic
+def _traits_from(known: Trait, **facts: bool) -> Trait:
+    return known | Trait(sum(Trait[name].value for name in facts if facts[name]))
 
 
 def _check_needs(plan: LinearPlan, problem: LinearProblem, is_warm: bool) -> None:
@@ -132,6 +179,30 @@ def _warm_start(problem: LinearProblem, point: Point, run: Run) -> Point:
     return Point(w, beta, smoothing)
 
 
+def _whole_steps(problem: LinearProblem, point: Point, run: Run) -> Point:
+    if not run.max_iter:
+        return point
+    loss = problem.loss
+    assert isinstance(loss, ScalarLoss)
+    terms = loss.target, loss.cost, loss.lower, loss.upper, loss.epsilon
+    w = whole_steps.minimise(problem.design.held, *terms, problem.n_penalised, policy.WHOLE_STEPS)
+    if w is None:
+        return point
+    z = problem.design.times(w)
+    beta = loss.smoothed(0, point.beta).duals(z).beta
+    certificate = Certificate(problem, w, z, beta, problem.correlation(beta))
+    return Point(w, beta, 0) if _accepts(certificate, run) else point
+
+
+def _accepts(certificate: Certificate, run: Run) -> bool:
+    """Count an exact solve as one iteration, unless rounding has spoilt it."""
+    if not certificate.gap <= _EXACT_SOLVE_FAILED * certificate.objective:
+        return False
+    run.iterations = 1
+    run.observe(certificate)
+    return True
+
+
 def _dual_qp(problem: LinearProblem, point: Point, run: Run) -> Point:
     """Solve the dual as a kernel SVM's, on the matrix of the samples' inner products."""
     if not run.max_iter:
@@ -153,10 +224,8 @@ def _dual_qp(problem: LinearProblem, point: Point, run: Run) -> Point:
     if problem.has_free_intercept:
         w[:, problem.n_penalised :] = variables.threshold(0) / design.features.bias
     certificate = Certificate(problem, w, design.times(w), beta, correlation)
-    if not certificate.gap <= _DUAL_QP_FAILED * certificate.objective:
+    if not _accepts(certificate, run):
         return point
-    run.iterations = 1
-    run.observe(certificate)
     return Point(w, beta, point.smoothing if loss.has_kinks else 0)
 
 
@@ -173,46 +242,3 @@ def _subsample(problem: LinearProblem, point: Point, run: Run, final_route: Rout
     last = newton.minimise(part, first, rough, final_route)
     run.iterations = rough.iterations
     return last._replace(beta=point.beta)
-
-
-def _coordinate_descent(problem: LinearProblem, point: Point, run: Run, epochs: float) -> Point:
-    """Descend on the dual for this many epochs' worth of work, checking the gap now and then."""
-    design = problem.design
-    loss = problem.loss
-    held = design.held
-    beta = point.beta
-    is_free = problem.has_free_intercept
-    free = slice(problem.n_penalised, None)
-    # A free intercept is penalised for leaving its last value, which it then follows.
-    intercept_scale = math.sqrt(design.squared_norms().mean() or 1) if is_free else 1
-    features = Features(
-        held.source, held.members, intercept_scale * held.bias, held.n_intercepts, 0
-    )
-    scale = np.ones(design.width)
-    scale[free] = intercept_scale
-    w = problem.correlation(beta) if beta.any() else np.zeros_like(point.w)
-    w[:, free] = point.w[:, free] / intercept_scale
-    sweeper = loss.sweeper(features, beta, w)
-    per_call = int(policy.SWEEP_OPERATIONS / (design.per_row * len(w)))
-    per_call = min(per_call, design.n_samples) if is_free else per_call
-    spent = 0.0  # in epochs
-    recentred_at = 0.0
-    goal = 2 * math.sqrt(run.tol) * loss.unit  # the gap goes with the violation's square
-    while spent < epochs and not run.must_stop():
-        most_visits = 1 + min(per_call, int((epochs - spent) * design.n_samples))
-        visits, violation = sweeper.sweep(goal, most_visits)
-        spent += visits / design.n_samples
-        run.iterations = math.ceil(spent)
-        if is_free and (violation <= goal or spent >= recentred_at + 1):
-            recentred_at = spent
-            w[:, -1] += intercept_scale * beta.sum(axis=1)
-        if violation <= goal:
-            unscaled = w * scale
-            z = design.times(unscaled)
-            run.observe(Certificate(problem, unscaled, z, beta, problem.correlation(beta)))
-            if run.is_done:
-                break
-            goal *= min(max(math.sqrt(run.tol / run.relative_gap), 0.1), 0.5)
-            spent += 1
-            sweeper.unshrink()
-    return Point(w * scale, beta, point.smoothing)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from enum import Enum, Flag, auto
+from functools import cache
 from typing import NamedTuple
 
 # Entries of the design, up to which a problem is solved to rounding. That costs next to nothing,
@@ -11,6 +13,9 @@ from typing import NamedTuple
 _POLISH_UP_TO = 20_000
 #: The duality gap that polishing aims for, as a share of the objective.
 POLISHED_GAP = 1e-14
+
+#: Whole Newton steps on such a problem, after which they are taken to cycle. Most settle in ten.
+WHOLE_STEPS = 20
 
 # Samples, up to which one compiled solve of the dual takes less than a few Newton steps.
 _DUAL_QP_UP_TO = 300
@@ -29,6 +34,20 @@ SUBSAMPLE_GAP = 4
 # Epochs of coordinate descent. In fewer it seldom converges, and more mean that it crawls.
 _LEAST_EPOCHS = 30
 _MOST_EPOCHS = 200
+# Epochs that it takes for each unit of the dual's condition number, which is 1 + 2 * stiffness.
+_EPOCHS_PER_CONDITION = 4
+#: The factor by which the estimated gap may fall before all samples are checked. Beyond it, sweeps
+#: would refine a solution that lacks some samples which were shrunk too soon.
+GAP_FALL_PER_CHECK = 100
+#: Times the gap at the end of a sweep: its estimate, which meets each sample at its worst.
+ESTIMATE_OVER_GAP = 1.5
+#: The share of a sample's curvature that a penalised intercept may add. More shortens every step,
+#: and less leaves the intercept behind. On unit vectors it saves a third of the sweeps.
+INTERCEPT_SHARE = 0.05
+#: Operations in one problem's turn at a shared sweep, so that its samples stay in the L3 cache.
+TURN_OPERATIONS = 4e5
+# Problems that share their passes. With so many, a pass no longer waits for memory.
+_MOST_TOGETHER = 8
 # Operations in an epoch, up to which the design stays in cache and a random order costs nothing.
 _CACHED_OPERATIONS = 2e6
 # Samples per weight of one output, from which the Hessian is well enough conditioned for CG.
@@ -67,9 +86,10 @@ SHORT_STEP = 0.7
 
 #: Weights in a lasso step, up to which an exact active-set solve is cheaper than sweeps.
 SMALL_LASSO = 100
-#: Sweeps of a lasso step before the active set takes over, and between two looks at the clock.
-LASSO_SWEEPS = 60
-LASSO_SWEEPS_PER_CALL = 4
+# The least sweeps that a lasso step may take. More would refine a model that is about to change.
+_LASSO_SWEEPS = 60
+# The share of all the sweeps that fell short, that the next step may take. So steps stay few.
+_LASSO_GROWTH = 0.05
 #: Calls of the active set in a lasso step, which bound the time that rounding can make it cycle.
 LASSO_CALLS = 100
 # Features that may join a lasso step beyond doubling it, so that a start from zero gets going.
@@ -92,6 +112,7 @@ class Trait(Flag):
     SMOOTH_PENALTY = auto()  # differentiable everywhere
     L1_PLUS_SMOOTH_PENALTY = auto()  # l1 * sum|w| with l1 > 0, plus a differentiable part
     SCALAR_LOSS = auto()  # of one output
+    SQUARED_LOSS = auto()  # without kinks
     HELD_FEATURES = auto()  # in memory, and not computed at each pass
     MATRIX = auto()  # the design is a view of an array or a sparse matrix
     NO_LINEAR_TERM = auto()
@@ -100,6 +121,7 @@ class Trait(Flag):
 
 class Route(Enum):
     WARM_START = "warm start"
+    WHOLE_STEPS = "whole Newton steps"
     DUAL_QP = "dual QP"
     SUBSAMPLE = "subsample"
     COORDINATE_DESCENT = "dual coordinate descent"
@@ -113,6 +135,13 @@ FINAL_ROUTES = Route.NEWTON_DIRECT, Route.NEWTON_CG, Route.PROXIMAL_NEWTON
 
 _NEEDS = {
     Route.WARM_START: Trait.WARM_WEIGHTS,
+    Route.WHOLE_STEPS: (
+        Trait.SQUARED_NORM_PENALTY
+        | Trait.SCALAR_LOSS
+        | Trait.SQUARED_LOSS
+        | Trait.HELD_FEATURES
+        | Trait.NO_LINEAR_TERM
+    ),
     Route.DUAL_QP: Trait.SQUARED_NORM_PENALTY | Trait.SCALAR_LOSS | Trait.MATRIX,
     Route.SUBSAMPLE: Trait.NO_LINEAR_TERM,
     Route.COORDINATE_DESCENT: Trait.SQUARED_NORM_PENALTY | Trait.HELD_FEATURES,
@@ -122,6 +151,7 @@ _NEEDS = {
 }
 
 
+@cache  # small fits would notice the time of flags' arithmetic
 def missing_traits(route: Route, traits: Trait) -> Trait:
     """Return what the route needs and a problem with these traits lacks."""
     needs = _NEEDS[route]
@@ -155,7 +185,14 @@ class LinearPlan:
         return line + ", to rounding" * self.polishes
 
 
-def plan_linear(sizes: DesignSizes, n_outputs: int, has_kinks: bool, traits: Trait) -> LinearPlan:
+def plan_linear(
+    sizes: DesignSizes,
+    n_outputs: int,
+    has_kinks: bool,
+    traits: Trait,
+    stiffness: float = math.inf,
+    n_problems: int = 1,
+) -> LinearPlan:
     """Choose among the routes whose needs are met. If no final one's are, `solve` says so."""
 
     def allows(route: Route) -> bool:
@@ -164,12 +201,18 @@ def plan_linear(sizes: DesignSizes, n_outputs: int, has_kinks: bool, traits: Tra
     n_weights = n_outputs * sizes.width
     is_small = sizes.n_samples * sizes.width <= _POLISH_UP_TO
     epochs = 0 if is_small else _epochs_worth_trying(sizes, n_outputs, has_kinks)
-    descends = epochs >= _LEAST_EPOCHS and allows(Route.COORDINATE_DESCENT)
+    needed: float = _LEAST_EPOCHS
+    if n_problems > 1:  # for one, Newton's method has the advantage of all the cores
+        needed = min(needed, _EPOCHS_PER_CONDITION * (1 + 2 * stiffness))
+    descends = epochs >= needed and allows(Route.COORDINATE_DESCENT)
     routes = []
     if allows(Route.WARM_START):
         routes.append(Route.WARM_START)
-    elif is_small and sizes.n_samples <= _DUAL_QP_UP_TO and allows(Route.DUAL_QP):
-        routes.append(Route.DUAL_QP)
+    elif is_small:
+        if sizes.n_samples >= _TALL * sizes.width and allows(Route.WHOLE_STEPS):
+            routes.append(Route.WHOLE_STEPS)
+        if sizes.n_samples <= _DUAL_QP_UP_TO and allows(Route.DUAL_QP):
+            routes.append(Route.DUAL_QP)
     elif not descends and wants_subsample(sizes.n_samples, n_weights) and allows(Route.SUBSAMPLE):
         routes.append(Route.SUBSAMPLE)
     if descends:
@@ -192,6 +235,18 @@ def problems_at_once(sizes: DesignSizes) -> int:
     return max(1, _SPARE_BYTES // need)
 
 
+def problems_together(sizes: DesignSizes, plan: LinearPlan) -> int:
+    """Return the most problems on one design that should share their passes over it.
+
+    That pays where the samples come from memory, and all the problems' weights stay in the cache.
+    """
+    is_dense = sizes.per_sample >= sizes.width
+    is_large = sizes.n_samples * sizes.per_sample > _CACHED_OPERATIONS
+    if is_dense and is_large and Route.COORDINATE_DESCENT in plan.routes:
+        return min(_MOST_TOGETHER, plan.at_once)
+    return 1
+
+
 def wants_subsample(n_samples: int, n_weights: int) -> bool:
     return n_samples >= max(_SUBSAMPLE_FROM, _SUBSAMPLE_FROM_PER_WEIGHT * n_weights)
 
@@ -209,6 +264,17 @@ def narrowing(iterations: int) -> float:
 def lasso_size(n_in_use: int) -> int:
     """Return how many weights a lasso step may move. Doubling finds any support in few steps."""
     return 2 * n_in_use + _LASSO_NEWCOMERS
+
+
+def active_set_operations(n_chosen: int) -> float:
+    """Return the cost of an exact lasso step, in which each weight joins at the cost of a square."""
+    return 2.0 * min(n_chosen, LARGEST_DIRECT) ** 3
+
+
+def lasso_operations(per_sweep: float, operations_short: float) -> float:
+    """Return the most that a lasso step's sweeps may cost, after earlier ones that fell short."""
+    capped = min(operations_short, active_set_operations(LARGEST_DIRECT))
+    return max(_LASSO_SWEEPS * per_sweep, _LASSO_GROWTH * capped)
 
 
 def lasso_keeps_hessian(width: int, n_chosen: int) -> bool:
