@@ -8,17 +8,22 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from truth import noisy
 
+from svmkit import LinearSVC
 from svmkit._data.design import Design
-from svmkit._linear import newton, steps
+from svmkit._data.features import Features
+from svmkit._linear import descent, newton, steps
+from svmkit._linear.lasso import ProximalStepper
 from svmkit._linear.losses import CrammerSinger, ScalarLoss
 from svmkit._linear.penalties import L1, L2, ElasticNet, Penalty, PenaltyGap
 from svmkit._linear.problem import LinearProblem
 from svmkit._linear.solver import plan_for, solve
 from svmkit._monitor import Status
+from svmkit._plan import linear as policy
 from svmkit._plan.linear import DesignSizes, LinearPlan, Route, Trait, plan_linear, problems_at_once
 from svmkit._threads import Workers, abandoned_when
 
 WARM = Route.WARM_START
+WHOLE = Route.WHOLE_STEPS
 DUAL = Route.DUAL_QP
 SUBSAMPLE = Route.SUBSAMPLE
 DESCENT = Route.COORDINATE_DESCENT
@@ -208,11 +213,118 @@ def test_a_new_penalty_is_one_class(workers, is_free):
     assert_stationary(problem, A, y, solution.w[0], 0, np.sinh)
 
 
-@pytest.mark.parametrize("route", [DIRECT, CG])
-def test_the_linear_term_is_subtracted(workers, route):
+@pytest.mark.parametrize("routes", [(DIRECT,), (CG,), (DESCENT, DIRECT)], ids=names)
+@pytest.mark.parametrize("n_intercepts", [1, 2])
+def test_the_linear_term_is_subtracted(workers, routes, n_intercepts):
     problem, A, y = pose(workers, L2(), is_free=True)
-    problem = replace(problem, linear_term=np.linspace(-1, 1, 7)[None])
-    assert_stationary(problem, A, y, force(problem, (route,)).w[0], 0, lambda w: w)
+    if n_intercepts == 2:
+        features = Features(problem.design.held.source, np.arange(len(y)), 1, 2, 100)
+        problem = replace(problem, design=Design(features, workers))
+        is_second = np.arange(len(y)) >= 100
+        A = np.column_stack([A[:, :-1], ~is_second, is_second])
+    problem = replace(problem, linear_term=np.linspace(-1, 1, A.shape[1])[None])
+    solution = force(problem, routes)
+    assert solution.routes == routes[:1]
+    assert_stationary(problem, A, y, solution.w[0], 0, lambda w: w)
+
+
+@pytest.mark.parametrize("is_free", [False, True])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_whole_steps_solve_a_small_problem(workers, is_free, form):
+    problem, A, y = pose(workers, L2(), is_free, form=form)
+    solution = solve(problem, TOL, 100, Clock())
+    assert solution.routes == (WHOLE,)
+    assert_stationary(problem, A, y, solution.w[0], 0, lambda w: w)
+
+
+@pytest.mark.parametrize("epsilon", [0, 0.5])
+def test_whole_steps_solve_a_regression(workers, epsilon):
+    problem, A, y = pose(workers, L2())
+    loss = ScalarLoss.tube(y + A[:, 0], problem.loss.cost, epsilon, squared=True)
+    solution = force(replace(problem, loss=loss), (WHOLE, DIRECT))
+    assert solution.routes == (WHOLE,)
+    error = loss.target - A @ solution.w[0]
+    assert_allclose(2 * COST * (error - error.clip(-epsilon, epsilon)) @ A, solution.w[0])
+
+
+def test_whole_steps_that_do_not_settle_hand_over(workers, monkeypatch):
+    monkeypatch.setattr(policy, "WHOLE_STEPS", 1)
+    assert solve(pose(workers, L2())[0], TOL, 100, Clock()).routes == (WHOLE, DUAL)
+
+
+@pytest.mark.parametrize("squared", [False, True])
+def test_coordinate_descent_follows_a_penalised_intercept(workers, squared):
+    X, labels, _ = noisy(240, 6, classes=4)
+    X = (X + 0.5) / 3  # so small that the intercept would be most of the curvature
+    y = 2.0 * (labels == 0) - 1
+    loss = ScalarLoss.hinge(y, np.ones(len(y)), squared)
+    problem = LinearProblem(Design.of(X, np.arange(len(y)), 2, workers), loss, L2(), 7)
+    assert descent._intercept_scale(problem) < 0.2
+    solution = force(problem, (DESCENT, DIRECT), tol=1e-10)
+    assert solution.routes == (DESCENT,)
+    assert_allclose(solution.w, force(problem, (DIRECT,), tol=1e-10).w, atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_classes_share_their_passes_over_dense_samples(monkeypatch, dtype):
+    rng = np.random.default_rng(0)
+    y = rng.integers(12, size=5000)
+    X = ((rng.normal(size=(len(y), 420)) + rng.normal(size=(12, 420))[y] / 4) / 21).astype(dtype)
+    outputs = []
+    times = Design.times
+
+    def spy(design, w):
+        outputs.append(len(w))
+        return times(design, w)
+
+    monkeypatch.setattr(Design, "times", spy)
+    one, many = (LinearSVC(n_jobs=n).fit(X, y) for n in (1, 3))
+    assert max(outputs) == 6
+    assert_array_equal(one.coef_, many.coef_)
+    A = np.column_stack([X, np.ones(len(y))])
+    w = np.column_stack([one.coef_, one.intercept_])
+    signs = 2 * (y == one.classes_[:, None]) - 1
+    slack = np.maximum(1 - signs * (w @ A.T), 0)
+    for c in (0, 11):
+        best = LinearSVC(tol=1e-10).fit(X, y == c)
+        least = (np.sum(best.coef_**2) + best.intercept_[0] ** 2) / 2
+        least += np.sum(np.maximum(1 - signs[c] * best.decision_function(X), 0) ** 2)
+        excess = w[c] @ w[c] / 2 + slack[c] @ slack[c] - least
+        assert 0 <= excess <= one.dual_gap_[c] <= 1e-4 * least
+
+
+@pytest.mark.parametrize("n_intercepts", [0, 1, 2])
+def test_a_product_with_many_outputs_equals_each_alone(workers, n_intercepts):
+    X = noisy(300, 40)[0]
+    source = Design.of(X, np.arange(300), 0, workers, centre=X[0]).held.source
+    design = Design(Features(source, np.arange(1, 300, 2), 3, n_intercepts, 20), workers)
+    w = np.random.default_rng(0).normal(size=(5, design.width))
+    assert_allclose(design.times(w), [design.times(row[None])[0] for row in w], atol=1e-12)
+
+
+def test_a_large_lasso_is_solved_by_sweeps_with_momentum(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1200, 1200))
+    X = sparse.csr_array(X * (np.abs(X) > 2))
+    y = rng.choice([-1, 1], 1200)
+    exact, guessed = [], []
+    by_active_set, by_sweeps = ProximalStepper._by_active_set, ProximalStepper._by_sweeps
+
+    def spy_on_active_set(stepper, lasso, upper):
+        exact.append(len(upper))
+        return by_active_set(stepper, lasso, upper)
+
+    def spy_on_sweeps(stepper, lasso, block, curvature, guess, goal):
+        guessed.append(guess.any())
+        return by_sweeps(stepper, lasso, block, curvature, guess, goal)
+
+    monkeypatch.setattr(ProximalStepper, "_by_active_set", spy_on_active_set)
+    monkeypatch.setattr(ProximalStepper, "_by_sweeps", spy_on_sweeps)
+    w = LinearSVC(penalty="l1", fit_intercept=False).fit(X, y).coef_[0]
+    assert any(guessed)
+    assert max(exact) < np.count_nonzero(w) / 2
+    slope = 2 * (y * np.maximum(1 - y * (X @ w), 0)) @ X
+    assert_allclose(slope, np.where(w, np.sign(w), slope.clip(-1, 1)), atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -280,6 +392,21 @@ def test_the_plan_follows_the_sizes_and_traits(sizes, traits, routes):
     assert plan_linear(sizes, 1, False, traits).routes == routes
 
 
+@pytest.mark.parametrize(
+    ("sizes", "stiffness", "n_problems", "descends"),
+    [
+        (DesignSizes(30_000, 385, 392, False), 1, 40, True),
+        (DesignSizes(30_000, 385, 392, False), 1, 1, False),
+        (DesignSizes(30_000, 385, 392, False), 400, 40, False),
+        (DesignSizes(10**5, 5000, 50, False), 1, 1, True),
+        (DesignSizes(10**5, 5000, 50, False), 100, 1, False),
+    ],
+)
+def test_tall_data_descends_if_it_is_well_conditioned(sizes, stiffness, n_problems, descends):
+    plan = plan_linear(sizes, 1, False, L2.traits | IN_MEMORY, stiffness, n_problems)
+    assert (DESCENT in plan.routes) == descends
+
+
 def test_only_problems_of_middling_size_run_side_by_side():
     tiny, middling, huge = (DesignSizes(n, 20, 28, False) for n in (100, 10**4, 10**7))
     assert problems_at_once(tiny) == problems_at_once(huge) == 1
@@ -288,5 +415,7 @@ def test_only_problems_of_middling_size_run_side_by_side():
 
 def test_a_plan_is_said_in_a_line(workers):
     plan = plan_for(pose(workers, L2())[0], is_warm=False)
-    assert plan.describe() == "dual QP, then Newton with Cholesky steps, to rounding"
+    assert plan.describe() == (
+        "whole Newton steps, then dual QP, then Newton with Cholesky steps, to rounding"
+    )
     assert "descent for up to 40 epochs, then" in LinearPlan((DESCENT, CG), 40).describe()

@@ -134,9 +134,9 @@ def test_the_first_subsample_sees_every_phase_of_periodic_samples(monkeypatch):
     seen = []
     minimise = newton.minimise
 
-    def spy(part, *arguments):
+    def spy(part, *arguments, **options):
         seen.append(np.mean(part.loss.target > 0))
-        return minimise(part, *arguments)
+        return minimise(part, *arguments, **options)
 
     monkeypatch.setattr(newton, "minimise", spy)
     LinearSVC().fit(noisy(16_000)[0], np.arange(16_000) % 2)

@@ -23,6 +23,16 @@ _LONGEST_CALL = 3e7
 # result does.
 _MOST_SHARES = 16
 _PARTIAL_SUMS_BYTES = 64 << 20
+_LINE_BYTES = 64
+
+
+def aligned_copy(values: Floats) -> Floats:
+    """Return a copy that starts on a cache line: a vector load across two lines costs double."""
+    memory = np.empty(values.size + _LINE_BYTES // 8)
+    start = -memory.ctypes.data % _LINE_BYTES // 8
+    copy = memory[start : start + values.size].reshape(values.shape)
+    copy[:] = values
+    return copy
 
 
 class Design:
@@ -66,7 +76,8 @@ class Design:
             source = sparse_rows(X)
             centre = None
         else:
-            source = RowSet.dense(X, np.zeros(X.shape[1]) if centre is None else centre)
+            origin = np.zeros(X.shape[1]) if centre is None else centre
+            source = RowSet.dense(X, aligned_copy(origin))
         design = cls(Features(source, samples, bias, int(bias != 0), 0), workers)
         design.matrix = X
         design.centre = centre

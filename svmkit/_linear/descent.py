@@ -1,8 +1,8 @@
 """Dual coordinate descent, for problems on one design that share their passes over all of it.
 
-A sweep visits only the samples that are not shrunk, and estimates their duality gap on the way. When
-that is low enough, one product gives the outputs of all samples. They certify the gap, or else tell
-which samples the next sweeps must visit.
+A sweep visits only the samples that are not shrunk, and estimates their duality gap on the way.
+When that is low enough, one product gives the outputs of all samples. They certify the gap, or else
+tell which samples the next sweeps must visit.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from svmkit._data.design import aligned_copy
 from svmkit._data.features import Features
 from svmkit._linear.newton import Point
 from svmkit._linear.problem import Certificate, LinearProblem, Run
@@ -37,10 +38,8 @@ class Descent:
         features = Features(
             held.source, held.members, scale * held.bias, held.n_intercepts, held.split
         )
-        if start.beta.any():
-            self._w = problem.correlation(start.beta)
-        else:
-            self._w = problem.plus_linear_term(np.zeros_like(start.w))
+        combination = problem.design.combination(start.beta) if start.beta.any() else 0 * start.w
+        self._w = aligned_copy(problem.plus_linear_term(combination))
         # An intercept is penalised for leaving its last value, which it then follows.
         inertia = 1 if problem.has_free_intercept else 1 - scale**2
         centres = inertia / scale * start.w[self._intercepts]
@@ -96,7 +95,7 @@ class Descent:
 
 
 def descend(descents: Sequence[Descent]) -> None:
-    """Go on until each is certified or meets a limit. None is affected by the others."""
+    """Go on until each is certified or meets a limit."""
     design = descents[0].problem.design
     workers = design.workers
     if len(descents) > 1:

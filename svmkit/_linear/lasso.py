@@ -69,10 +69,13 @@ class ProximalStepper(Stepper):
         if not len(chosen):
             return step
         lasso = _Lasso(w[chosen], descent[chosen], ridge[chosen], l1[chosen])
-        if policy.lasso_keeps_hessian(len(w), len(chosen)):
+        samples = np.flatnonzero(curvature)
+        are_sweeps_cheap = policy.lasso_sweeps_are_cheap(
+            self.design.sizes, len(samples), len(chosen), self._operations_short
+        )
+        if policy.lasso_keeps_hessian(len(w), len(chosen)) and not are_sweeps_cheap:
             hessian = self._hessians.of(curvature)[np.ix_(chosen, chosen)]
         else:
-            samples = np.flatnonzero(curvature)
             block = self.design.take(samples).columns(chosen)
             if len(chosen) > policy.SMALL_LASSO:
                 goal = residual * violation[chosen].max()

@@ -9,6 +9,20 @@ import numpy as np
 
 cdef double BIG = 1e300  # times a bound, it keeps 0 and makes any other as good as infinite
 
+cdef enum:
+    BLOCK = 256  # samples whose terms wait on the stack
+
+# Tags that compile a loop once for each power of the error, since a test would stop vectorising.
+ctypedef char Plain
+ctypedef int Squared
+ctypedef fused Power:
+    Plain
+    Squared
+
+# Beyond the first three, a sample is wild. `ScalarLoss.robust_values` sets them.
+ctypedef struct Limits:
+    double cost, error, departure, rounding
+
 
 def scalar_duals(
     const double[::1] z, const double[::1] target, const double[::1] stiffness,
@@ -57,24 +71,34 @@ cdef inline double clipped(double value, double low, double high) noexcept nogil
 
 
 cdef inline double sample_gap(
-    double error, double within_tube, double beta, double cost, double lower, double upper,
-    double epsilon, bint squared,
+    Power* _power, double error, double within_tube, double beta, double cost, double lower,
+    double upper, double epsilon,
 ) noexcept nogil:
     """Return loss + conjugate + beta z (Fenchel-Young), in terms that are never negative."""
     cdef double counted, mismatch, gap = epsilon * fabs(beta) - beta * within_tube
-    if not squared:
+    if Power is Plain:
         return gap + max(error * (upper - beta), error * (lower - beta))
-    counted = clipped(error, lower, upper)
-    mismatch = counted - beta / (2 * cost)
-    return gap + cost * mismatch * mismatch - beta * (error - counted)
+    else:
+        counted = clipped(error, lower, upper)
+        mismatch = counted - beta / (2 * cost)
+        return gap + cost * mismatch * mismatch - beta * (error - counted)
 
 
-def scalar_values(
-    const double[::1] z, const double[::1] target, const double[::1] cost,
-    const double[::1] lower, const double[::1] upper, double epsilon, bint squared,
-    const double[::1] beta,
-):
+cdef inline double counted_size(double error, double lower, double upper) noexcept nogil:
+    return fabs(clipped(error, lower * BIG, upper * BIG))
+
+
+def scalar_values(z, target, cost, lower, upper, epsilon, squared, beta):
     """Return the loss at z, and its part of the duality gap with beta."""
+    if squared:
+        return values[Squared](NULL, z, target, cost, lower, upper, epsilon, beta)
+    return values[Plain](NULL, z, target, cost, lower, upper, epsilon, beta)
+
+
+cdef values(
+    Power* power, const double[::1] z, const double[::1] target, const double[::1] cost,
+    const double[::1] lower, const double[::1] upper, double epsilon, const double[::1] beta,
+):
     cdef double loss = 0, gap = 0, error, within_tube
     cdef Py_ssize_t i
     with nogil:
@@ -82,44 +106,67 @@ def scalar_values(
             within_tube = clipped(target[i] - z[i], -epsilon, epsilon)
             error = target[i] - z[i] - within_tube
             gap += sample_gap(
-                error, within_tube, beta[i], cost[i], lower[i], upper[i], epsilon, squared
+                power, error, within_tube, beta[i], cost[i], lower[i], upper[i], epsilon
             )
-            error = fabs(clipped(error, lower[i] * BIG, upper[i] * BIG))
-            loss += cost[i] * error * (error if squared else 1)
+            error = counted_size(error, lower[i], upper[i])
+            loss += cost[i] * error * (error if Power is Squared else 1)
     return loss, gap
 
 
 def scalar_robust_values(
-    const double[::1] z, const double[::1] target, const double[::1] cost,
-    const double[::1] lower, const double[::1] upper, double epsilon, bint squared,
-    const double[::1] beta, double constant, double largest_cost, double largest_error,
-    double largest_departure, double rounding,
+    z, target, cost, lower, upper, epsilon, squared, beta, constant, largest_cost, largest_error,
+    largest_departure, rounding,
 ):
     """Return the fields of `RobustValues`."""
-    cdef double loss = 0, gain = 0, gap = 0, error, within_tube, share, term
-    cdef Py_ssize_t i
+    cdef Limits limits = Limits(largest_cost, largest_error, largest_departure, rounding)
+    if squared:
+        return robust_values[Squared](
+            NULL, z, target, cost, lower, upper, epsilon, beta, constant, limits
+        )
+    return robust_values[Plain](
+        NULL, z, target, cost, lower, upper, epsilon, beta, constant, limits
+    )
+
+
+cdef robust_values(
+    Power* power, const double[::1] z, const double[::1] target, const double[::1] cost,
+    const double[::1] lower, const double[::1] upper, double epsilon, const double[::1] beta,
+    double constant, Limits limits,
+):
+    # The terms are stored before any is left out of a sum. Otherwise the compiler skips computing
+    # them, and the branch that does so keeps it from vectorising.
+    cdef double[BLOCK] gains, gaps, losses, errors
+    cdef double loss = 0, gain = 0, gap = 0, error, within_tube, term
+    cdef Py_ssize_t block, start, count, i, k
     with nogil:
-        # Short loops, which the compiler vectorises.
-        for i in range(z.shape[0]):
-            share = min(largest_cost / cost[i], 1.0)
-            within_tube = clipped(target[i] - constant, -epsilon, epsilon)
-            error = target[i] - constant - within_tube
-            term = share * sample_gap(
-                error, within_tube, beta[i], cost[i], lower[i], upper[i], epsilon, squared
-            )
-            gain += term if fabs(z[i] - constant) <= largest_departure else 0
-        for i in range(z.shape[0]):
-            within_tube = clipped(target[i] - z[i], -epsilon, epsilon)
-            error = clipped(target[i] - z[i] - within_tube, -largest_error, largest_error)
-            term = sample_gap(
-                error, within_tube, beta[i], cost[i], lower[i], upper[i], epsilon, squared
-            )
-            gap += max(term - rounding * (fabs(beta[i]) if squared else cost[i]), 0.0)
-        for i in range(z.shape[0]):
-            error = shrunk(target[i] - z[i], epsilon)
-            error = fabs(clipped(error, lower[i] * BIG, upper[i] * BIG))
-            term = min(cost[i], largest_cost) * error * (error if squared else 1)
-            loss += term if error <= largest_error else 0
+        for block in range((z.shape[0] + BLOCK - 1) // BLOCK):
+            start = block * BLOCK
+            count = min(BLOCK, z.shape[0] - start)
+            for k in range(count):
+                i = start + k
+                within_tube = clipped(target[i] - constant, -epsilon, epsilon)
+                error = target[i] - constant - within_tube
+                gains[k] = min(limits.cost, cost[i]) / cost[i] * sample_gap(
+                    power, error, within_tube, beta[i], cost[i], lower[i], upper[i], epsilon
+                )
+                within_tube = clipped(target[i] - z[i], -epsilon, epsilon)
+                error = target[i] - z[i] - within_tube
+                gaps[k] = sample_gap(
+                    power, clipped(error, -limits.error, limits.error),
+                    within_tube, beta[i], cost[i], lower[i], upper[i], epsilon,
+                ) - limits.rounding * (fabs(beta[i]) if Power is Squared else cost[i])
+                error = errors[k] = counted_size(error, lower[i], upper[i])
+                losses[k] = min(limits.cost, cost[i]) * error * (error if Power is Squared else 1)
+            for k in range(count):
+                term = gains[k]
+                gains[k] = term if fabs(z[start + k] - constant) <= limits.departure else 0
+                term = losses[k]
+                losses[k] = term if errors[k] <= limits.error else 0
+                gaps[k] = max(gaps[k], 0.0)
+            for k in range(count):
+                gain += gains[k]
+                gap += gaps[k]
+                loss += losses[k]
     return loss, gain, gap
 
 

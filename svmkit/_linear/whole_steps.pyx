@@ -19,7 +19,7 @@ def minimise(
     Features features, const double[::1] target, const double[::1] cost, const double[::1] lower,
     const double[::1] upper, double epsilon, Py_ssize_t n_penalised, int most_steps,
 ):
-    """Return the weights, (1, width), or None if they have not settled. The loss is `ScalarLoss`."""
+    """Return the weights, (1, width), or None if they do not settle. The loss is `ScalarLoss`."""
     cdef int count, failed, step, width = features.width, one = 1
     cdef Py_ssize_t i, j, n = features.n_samples
     weights = np.zeros((1, width))

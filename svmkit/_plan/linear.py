@@ -34,8 +34,12 @@ SUBSAMPLE_GAP = 4
 # Epochs of coordinate descent. In fewer it seldom converges, and more mean that it crawls.
 _LEAST_EPOCHS = 30
 _MOST_EPOCHS = 200
-# Epochs that it takes for each unit of the dual's condition number, which is 1 + 2 * stiffness.
-_EPOCHS_PER_CONDITION = 4
+# Sweeps that it takes for each unit of the dual's condition number, which is 1 + 2 * stiffness.
+_SWEEPS_PER_CONDITION = 5
+# Epochs of its first sweeps and its checks, which read all samples.
+_WHOLE_EPOCHS = 3
+# Times the samples of an average class: about the support vectors of one against the rest.
+_SUPPORT_PER_CLASS = 6
 #: The factor by which the estimated gap may fall before all samples are checked. Beyond it, sweeps
 #: would refine a solution that lacks some samples which were shrunk too soon.
 GAP_FALL_PER_CHECK = 100
@@ -90,6 +94,9 @@ SMALL_LASSO = 100
 _LASSO_SWEEPS = 60
 # The share of all the sweeps that fell short, that the next step may take. So steps stay few.
 _LASSO_GROWTH = 0.05
+# Steps by sweeps that must cost less than one by the active set, for them to go first although the
+# whole Hessian could be kept. Their steps are rougher, and each copies the chosen columns.
+_LASSO_STEPS_PER_EXACT = 20
 #: Calls of the active set in a lasso step, which bound the time that rounding can make it cycle.
 LASSO_CALLS = 100
 # Features that may join a lasso step beyond doubling it, so that a start from zero gets going.
@@ -200,10 +207,11 @@ def plan_linear(
 
     n_weights = n_outputs * sizes.width
     is_small = sizes.n_samples * sizes.width <= _POLISH_UP_TO
-    epochs = 0 if is_small else _epochs_worth_trying(sizes, n_outputs, has_kinks)
-    needed: float = _LEAST_EPOCHS
-    if n_problems > 1:  # for one, Newton's method has the advantage of all the cores
-        needed = min(needed, _EPOCHS_PER_CONDITION * (1 + 2 * stiffness))
+    expected = _expected_epochs(stiffness, n_problems)
+    epochs = 0 if is_small else _epochs_worth_trying(sizes, n_outputs, has_kinks, expected)
+    # With room for twice the expected epochs it seldom fails. But a lone problem would leave the
+    # other cores idle, which Newton's method does not.
+    needed = min(_LEAST_EPOCHS, 2 * expected) if n_problems > 1 else _LEAST_EPOCHS
     descends = epochs >= needed and allows(Route.COORDINATE_DESCENT)
     routes = []
     if allows(Route.WARM_START):
@@ -267,7 +275,7 @@ def lasso_size(n_in_use: int) -> int:
 
 
 def active_set_operations(n_chosen: int) -> float:
-    """Return the cost of an exact lasso step, in which each weight joins at the cost of a square."""
+    """Return the cost of an exact lasso step, in which each weight joins for n_chosen^2."""
     return 2.0 * min(n_chosen, LARGEST_DIRECT) ** 3
 
 
@@ -277,18 +285,36 @@ def lasso_operations(per_sweep: float, operations_short: float) -> float:
     return max(_LASSO_SWEEPS * per_sweep, _LASSO_GROWTH * capped)
 
 
+def lasso_sweeps_are_cheap(
+    sizes: DesignSizes, n_curved: int, n_chosen: int, operations_short: float
+) -> bool:
+    """Return whether sweeps over `n_curved` samples would cost little beside the active set."""
+    per_sweep = n_curved * sizes.per_sample * n_chosen / sizes.width
+    operations = operations_short + _LASSO_STEPS_PER_EXACT * _LASSO_SWEEPS * per_sweep
+    return n_chosen > SMALL_LASSO and operations < active_set_operations(n_chosen)
+
+
 def lasso_keeps_hessian(width: int, n_chosen: int) -> bool:
     """Return whether updating the whole Hessian is cheaper than forming the chosen block anew."""
     return width <= LARGEST_DIRECT and (width <= SMALL_LASSO or 3 * n_chosen > width)
 
 
-def _epochs_worth_trying(sizes: DesignSizes, n_outputs: int, has_kinks: bool) -> float:
+def _expected_epochs(stiffness: float, n_problems: int) -> float:
+    """Return the work of coordinate descent on one of so many problems, if the data is tall."""
+    unshrunk = min(1, _SUPPORT_PER_CLASS / n_problems)
+    return _WHOLE_EPOCHS + unshrunk * _SWEEPS_PER_CONDITION * (1 + 2 * stiffness)
+
+
+def _epochs_worth_trying(
+    sizes: DesignSizes, n_outputs: int, has_kinks: bool, expected: float
+) -> float:
     """Coordinate descent may be quick or endless, so it gets half of what Newton would cost."""
     n_weights = n_outputs * sizes.width
     if n_weights > LARGEST_DIRECT:
         # On tall data beyond the caches, conjugate gradients read in order and on all cores.
+        # That wins unless coordinate descent is sure to be quick.
         is_tall = sizes.n_samples > max(_TALL * sizes.width, _CACHED_OPERATIONS / sizes.per_sample)
-        return 0 if is_tall and not has_kinks else _MOST_EPOCHS
+        return 0 if is_tall and not has_kinks and expected > _LEAST_EPOCHS else _MOST_EPOCHS
     epoch = n_outputs * sizes.n_samples * sizes.per_sample
     hessians = n_outputs * sizes.n_samples * hessian_operations(sizes)
     steps = _STEPS_WITH_KINKS if has_kinks else _STEPS_WITHOUT_KINKS
