@@ -21,16 +21,16 @@ from workloads import Workload, documents, from_folder, tabular
 import svmkit
 
 BUILT_IN = {
-    "text, 2 classes": Workload(partial(documents, 100_000, words=100_000), "LinearSVC", {}),
-    "text, 20 classes": Workload(partial(documents, 20_000, 20), "LinearSVC", {}),
-    "text, hinge": Workload(partial(documents, 20_000, 4), "LinearSVC", {"loss": "hinge"}),
-    "tall": Workload(partial(tabular, 200_000, 50, 3), "LinearSVC", {}),
-    "wide": Workload(partial(tabular, 20_000, 300, 8), "LinearSVC", {"C": 0.003}),
+    "text, 2 classes": Workload(partial(documents, 40_000, words=100_000), "LinearSVC", {}),
+    "text, 20 classes": Workload(partial(documents, 10_000, 20), "LinearSVC", {}),
+    "text, hinge": Workload(partial(documents, 10_000, 4), "LinearSVC", {"loss": "hinge"}),
+    "tall": Workload(partial(tabular, 50_000, 50, 3), "LinearSVC", {}),
+    "wide": Workload(partial(tabular, 10_000, 300, 8), "LinearSVC", {"C": 0.003}),
 }
 # LIBLINEAR's solvers for each loss, with the tolerance at which the search starts.
-SOLVERS = {"squared_hinge": {2: 0.03, 1: 1.0}, "hinge": {3: 1.0}}
+SOLVERS = {"squared_hinge": {2: 0.24, 1: 1.0}, "hinge": {3: 1.0}}
 SAME_OBJECTIVE = 1e-4
-HALVINGS = 14
+HALVINGS = 16
 
 
 def objective(model: Any, w: np.ndarray, positive: Any, X: Any, y: np.ndarray) -> float:
