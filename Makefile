@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := pyproject.toml setup.py $(shell find svmkit -name '*.pyx' -o -name '*.px[di]')
 
-.PHONY: demo test test-lowest test-newest lint package bounds asan api benchmark
+.PHONY: demo test test-lowest test-newest test-free-threaded lint package bounds asan api benchmark
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -10,7 +10,7 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/python -m pytest
 
-test-lowest test-newest:
+test-lowest test-newest test-free-threaded:
 	.ci/versions $(@:test-%=%)
 
 lint: .venv/installed

@@ -9,7 +9,8 @@ cdef class WorkingSet:
     cdef KernelRows kernel_rows
     cdef char* scratch
     cdef double* beta_before
-    cdef double leeway, relaxation
+    cdef double leeway, relaxation, largest
+    cdef readonly double squared_rounding
     cdef double[2] centres
     cdef Candidates[2] groups
 

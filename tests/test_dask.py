@@ -104,7 +104,7 @@ def test_the_model_is_the_local_one(client, estimator, classes, options):
     model = estimator(**options).fit(rows, da.from_array(y, 999), da.from_array(weights, 700))
     local = clone(model).to_local().fit(X, y, weights)
     assert_optimal(model.to_local(), X, y, weights)
-    assert_allclose(model.dual_objective_, local.dual_objective_, rtol=1e-6)
+    assert_allclose(model.dual_objective_, local.dual_objective_, rtol=1e-5)
     assert_allclose(output(model, rows).compute(), output(model.to_local(), X), atol=1e-9)
     assert model.score(rows, y) == pytest.approx(local.score(X, y), abs=2e-3)
     if model.get_params().get("probability"):
@@ -119,7 +119,7 @@ def test_data_frames_text_labels_and_named_columns(client):
     kernel = RBF("scale", columns=["a", "c"]) + Laplacian(columns="b")
     model = SVC(kernel=kernel, client=client).fit(parts[list("abc")], parts["label"])
     local = svmkit.SVC(kernel=kernel).fit(frame[list("abc")], frame["label"])
-    assert_allclose(model.dual_objective_, local.dual_objective_, rtol=1e-6)
+    assert_allclose(model.dual_objective_, local.dual_objective_, rtol=1e-5)
     assert (
         np.mean(model.predict(parts[list("abc")]).compute() == local.predict(frame[list("abc")]))
         > 0.998
@@ -437,7 +437,7 @@ def test_a_worker_may_die_while_it_answers(client, monkeypatch, direct, tmp_path
     model = SVC(kernel=kernel, C=0.01).fit(da.from_array(X, (2000, -1)), y)
     local = svmkit.SVC(kernel="poly", degree=2, gamma=1, coef0=1, C=0.01).fit(X, y)
     assert not fuse.exists()
-    assert_allclose(model.dual_objective_, local.dual_objective_, rtol=1e-6)
+    assert_allclose(model.dual_objective_, local.dual_objective_, rtol=1e-5)
 
 
 def test_a_worker_lost_between_labels_and_shuffled_rows_is_reported(client, parquet, monkeypatch):

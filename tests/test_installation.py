@@ -5,6 +5,7 @@ import importlib
 import re
 import subprocess
 import sys
+import sysconfig
 import tomllib
 from pathlib import Path
 
@@ -111,6 +112,13 @@ def test_a_missing_extra_names_its_install_command(extra, package, monkeypatch):
     monkeypatch.delitem(sys.modules, f"svmkit.{extra}", raising=False)
     with pytest.raises(ImportError, match=rf'needs {package}.* pip install "\.\[{extra}\]"'):
         importlib.import_module(f"svmkit.{extra}")
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="needs free threading")
+def test_no_module_brings_back_the_interpreter_lock():
+    program = "import sys; from svmkit import *; print(sys._is_gil_enabled())"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout == "False\n", done.stderr
 
 
 def test_show_versions(capsys, monkeypatch):

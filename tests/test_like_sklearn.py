@@ -26,7 +26,7 @@ def twin(estimator):
 def test_parameters_and_defaults(estimator):
     theirs = twin(estimator)().get_params()
     ours = estimator().get_params()
-    assert all(ours[name] == theirs[name] for name in theirs.keys() - {"probability"})
+    assert all(ours[name] == theirs[name] for name in theirs.keys() - {"probability", "cache_size"})
     model = estimator(**theirs).fit(*data_for(estimator))
     assert not hasattr(model, "predict_proba")
 

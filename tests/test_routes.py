@@ -12,7 +12,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from truth import ESTIMATORS, assert_optimal, data_for, noisy, violation
 
 from svmkit import SVC, SVR, ApproximateSVC, LinearSVC, NuSVC
-from svmkit._dual import band, subsample
+from svmkit._dual import band, low_rank, subsample
 from svmkit._dual.batch import Batch
 from svmkit._dual.problem import Problem
 from svmkit._dual.solver import Solver
@@ -124,6 +124,15 @@ def test_what_sixteen_bits_cannot_carry_is_still_solved(model):
     X = X @ np.random.default_rng(0).normal(size=(2, 100))  # of so low a rank that rounding shows
     y = y if isinstance(model, SVC) else signal
     assert_optimal(model.set_params(cache_size=40).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize(("apart", "route"), [(0, Route.FEATURES), (8, Route.SMO)])
+def test_tall_linear_problems_skip_the_features_if_few_samples_count(apart, route):
+    X, y, _ = noisy(21_000)
+    with spy(low_rank, "solve") as newton:
+        model = SVC(kernel="linear").fit(X + apart * y[:, None], y)
+    assert newton.called == (route is Route.FEATURES)
+    assert_optimal(model, X + apart * y[:, None], y)
 
 
 def test_a_factor_that_misses_too_much_gives_way():

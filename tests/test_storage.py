@@ -92,7 +92,9 @@ def test_format_1_opens_from_joblib_and_skops_and_unfitted():
     assert not [own for own in objects if "._" in own.__module__]
     estimators = [own for own in objects if hasattr(own, "fit")]
     assert len(estimators) == 17
-    assert all(own.get_params() == type(own)().get_params() for own in estimators)
+    for own in estimators:
+        changed = {"cache_size": own.cache_size} if hasattr(own, "cache_size") else {}
+        assert own.get_params() == type(own)(**changed).get_params()
 
 
 def test_format_1_opens_before_svmkit_is_imported():

@@ -72,7 +72,7 @@ class Solver:
         """Solve `problem`. A `nearby` solution, of the same samples and target, saves work."""
         descent = self._begin(problem, monitor, nearby)
         outcome: Outcome = Unfinished(None, 0)
-        for index, attempt in enumerate(self._attempts(descent.ledger, nearby)):
+        for index, attempt in enumerate(self._attempts(descent, nearby)):
             assert isinstance(outcome, Unfinished)
             if index:
                 descent = self._begin(problem, monitor, None)
@@ -89,8 +89,9 @@ class Solver:
             outcome.attempt = attempt
         return outcome
 
-    def _attempts(self, ledger: Ledger, nearby: Solution | None) -> tuple[Attempt, ...]:
+    def _attempts(self, descent: Descent, nearby: Solution | None) -> tuple[Attempt, ...]:
         """Return those of the plan that suit this problem."""
+        ledger = descent.ledger
         *early, last = self.plan.attempts
         widest = ledger.problem.widest
         if not early or math.isinf(widest):
@@ -101,7 +102,23 @@ class Solver:
             size = ledger.typical * math.sqrt(ledger.scale @ ledger.scale)
             if FLOAT64_ROUNDOFF * widest * size > self.settings.tol:  # SMO would chase rounding
                 return early[-1], last
+        n_variables = ledger.variables.size
+        is_large = early[0].route is Route.FEATURES and n_variables > policy.PROBE_FROM
+        if is_large and self._has_few_support_vectors(ledger.problem, descent.monitor):
+            return Attempt(Route.SMO, policy.PROBED_ALLOWANCE * n_variables), *early, last
         return self.plan.attempts
+
+    def _has_few_support_vectors(self, problem: Problem, monitor: Monitor) -> bool:
+        """Whether a few steps solve a small subsample. SMO then beats any pass over features."""
+        _, small = subsample.subproblem(problem, len(problem.samples) // policy.PROBE_SIZE)
+        rough = self.settings._replace(tol=0.1, max_steps=policy.PROBE_STEPS, reports_gap=False)
+        plan = plan_dual(self.gram.costs, len(small.samples), rough, reads=0)
+        outcome = Solver(self.gram, small.samples, rough, plan).solve(small, monitor.preliminary())
+        return (
+            isinstance(outcome, Solution)
+            and np.count_nonzero(outcome.variables.beta) < policy.PROBE_STEPS
+            and not outcome.status
+        )
 
     def _begin(self, problem: Problem, monitor: Monitor, nearby: Solution | None) -> Descent:
         if nearby is None:
@@ -126,7 +143,8 @@ class Solver:
     def _start(self, descent: Descent) -> None:
         problem = descent.ledger.problem
         held = self.band
-        if self.plan.start is Start.SUBSAMPLE and not problem.is_warm:
+        is_brief = descent.allowance <= policy.PROBED_ALLOWANCE * len(problem.samples)
+        if self.plan.start is Start.SUBSAMPLE and not (problem.is_warm or is_brief):
             held = self._start_from_subsample(descent)
         else:
             with descent.using(self.gram if held is None else self.gram.uncached, self.plan):

@@ -91,6 +91,12 @@ BAND_NEGLIGIBLE = 0.004
 BAND_FAILURES = 4
 
 _FEATURES_FROM = 500  # variables, below which SMO is always tried first
+#: Variables, from which the features' route takes long enough for a probe: a subsample of so many,
+#: with so many steps. If that solves it, SMO first gets so many operations for each variable.
+PROBE_FROM = 20_000
+PROBE_SIZE = 300
+PROBE_STEPS = 30
+PROBED_ALLOWANCE = 100
 _MOST_FEATURES = 2000  # for which Newton's method still factorises its Hessian
 #: The rank of the first factor that is tried.
 LOW_RANK = 600
