@@ -14,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmkit._dual.problem import Problem
-from svmkit._plan.dual import BAND_SHARE, BAND_NEIGHBOURS, LEAST_BAND
+from svmkit._plan.dual import BAND_NEIGHBOURS, BAND_SHARE, LEAST_BAND
 from svmkit._qp.variables import Variables
 from svmkit._sampling import scattered
 from svmkit._typing import Indices
