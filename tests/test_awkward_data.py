@@ -208,3 +208,8 @@ def test_a_tiny_nu_is_found_to_leave_no_margin_in_few_steps(monkeypatch):
     assert steps[0] < 100 * len(y)
     assert model.score(X, y) > 0.75
     assert_optimal(NuSVC(nu=1e-4).fit(X, X[:, 0] > 0), X, X[:, 0] > 0)
+
+
+def test_a_loose_tol_does_not_raise_nu():
+    X, y, _ = noisy(1500, 20)
+    assert_optimal(NuSVC(tol=0.1).fit(X, y), X, y)

@@ -57,8 +57,9 @@ def start_from(descent: Descent, band: BandGram, rough: Solution, predicted: Flo
         variables.gradient[next_nearest] = _true_gradient(descent, next_nearest)
         distance = _distances(variables, part)
         reach = np.where(band.holds(variables.samples), policy.BAND_SPARE * unit, _reach(unit))
-        near = np.flatnonzero(distance < reach)  # never true of a gradient that is unknown
-        chosen = np.sort(near[np.argsort(distance[near])[: band.capacity]])
+        known = np.union1d(chosen, next_nearest)
+        count = max(policy.LEAST_BAND, int(np.count_nonzero(distance < reach)))
+        chosen = np.sort(known[np.argsort((distance - reach)[known])[: min(count, band.capacity)]])
         band.hold(
             variables.samples[chosen], _farthest(variables, distance, policy.BAND_SPARE * unit)
         )
@@ -168,7 +169,7 @@ def _true_effect(descent: Descent, targets: Indices, change: Floats) -> Floats:
     """Return how far the gradient of the variables `targets` falls by a change of all of them."""
     gram = descent.ledger.gram
     samples = descent.ledger.variables.samples
-    by_sample = np.bincount(samples, change)
+    by_sample = np.bincount(samples, change).astype(float, copy=False)
     moved = np.flatnonzero(by_sample)
     wanted = np.unique(samples[targets])
     effect = np.zeros(len(by_sample))

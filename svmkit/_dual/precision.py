@@ -143,7 +143,7 @@ class Ledger:
         noise = self.noise
         # Each round of probes: how many, the factor on their largest error, and the most narrowing.
         rounds = [(3 * _PROBES, caution, caution**2 / 2000), (32 * _PROBES, 4, 0.125)]
-        safety = 4  # the least that the noise is beside any error that is found
+        safety = 4.0  # the least that the noise is beside any error that is found
         while len(doubtful := variables.could_set_gap(noise + self.lag, negligible)):
             n_probes, factor, least = rounds.pop(0) if rounds else (len(doubtful), 1, 1)
             noisy = doubtful[self.lag[doubtful] < 0.01 * noise[doubtful]]

@@ -114,11 +114,9 @@ class Solver:
         rough = self.settings._replace(tol=0.1, max_steps=policy.PROBE_STEPS, reports_gap=False)
         plan = plan_dual(self.gram.costs, len(small.samples), rough, reads=0)
         outcome = Solver(self.gram, small.samples, rough, plan).solve(small, monitor.preliminary())
-        return (
-            isinstance(outcome, Solution)
-            and np.count_nonzero(outcome.variables.beta) < policy.PROBE_STEPS
-            and not outcome.status
-        )
+        if not isinstance(outcome, Solution) or outcome.status:
+            return False
+        return bool(np.count_nonzero(outcome.variables.beta) < policy.PROBE_STEPS)
 
     def _begin(self, problem: Problem, monitor: Monitor, nearby: Solution | None) -> Descent:
         if nearby is None:

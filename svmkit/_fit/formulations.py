@@ -190,7 +190,8 @@ class NuSvc(Classification):
         solution = task.solve(problem)
         variables = solution.variables
         margin = problem.unit_at(variables)
-        noise = max(20 * solution.gap, _CLEAR_MARGIN * solution.floor)
+        gaps = min(20, 0.9 / task.solver.settings.tol)  # `tol` allows that share of the margin
+        noise = max(gaps * solution.gap, _CLEAR_MARGIN * solution.floor)
         if solution.status in _CUT_SHORT:
             margin = margin if margin > 0 else 1.0
         elif problem.is_degenerate(variables, solution.gap) or not margin > noise:

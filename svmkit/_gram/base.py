@@ -109,7 +109,7 @@ class Gram(ABC):
     def symmetric_product(self, samples: Indices, coef: Floats, float32: bool) -> Floats:
         """Return K[samples, samples] @ coef, using each block for its mirror image too."""
         edge = SYMMETRIC_EDGE
-        own = coef.astype(np.float32 if float32 else np.float64)
+        own: Reals = coef.astype(np.float32 if float32 else np.float64)
 
         def strip(first: int) -> Floats:
             rows = slice(first, first + edge)
