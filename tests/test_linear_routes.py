@@ -407,6 +407,12 @@ def test_tall_data_descends_if_it_is_well_conditioned(sizes, stiffness, n_proble
     assert (DESCENT in plan.routes) == descends
 
 
+@pytest.mark.parametrize(("stiffness", "descends"), [(1e3, True), (1e30, False)])
+def test_a_square_design_does_not_descend_if_C_is_in_effect_infinite(stiffness, descends):
+    plan = plan_linear(DesignSizes(900, 901, 908, False), 1, True, L2.traits | IN_MEMORY, stiffness)
+    assert (DESCENT in plan.routes) == descends
+
+
 def test_only_problems_of_middling_size_run_side_by_side():
     tiny, middling, huge = (DesignSizes(n, 20, 28, False) for n in (100, 10**4, 10**7))
     assert problems_at_once(tiny) == problems_at_once(huge) == 1

@@ -36,6 +36,9 @@ _LEAST_EPOCHS = 30
 _MOST_EPOCHS = 200
 # Sweeps that it takes for each unit of the dual's condition number, which is 1 + 2 * stiffness.
 _SWEEPS_PER_CONDITION = 5
+# Expected epochs, beyond which C is in effect infinite. Unless the classes are separable, sweeps
+# then leave duals of the wrong scale, and Newton's method stalls on them.
+_HOPELESS_EPOCHS = 1e12
 # Epochs of its first sweeps and its checks, which read all samples.
 _WHOLE_EPOCHS = 3
 # Times the samples of an average class: about the support vectors of one against the rest.
@@ -315,6 +318,8 @@ def _epochs_worth_trying(
         # That wins unless coordinate descent is sure to be quick.
         is_tall = sizes.n_samples > max(_TALL * sizes.width, _CACHED_OPERATIONS / sizes.per_sample)
         return 0 if is_tall and not has_kinks and expected > _LEAST_EPOCHS else _MOST_EPOCHS
+    if _HOPELESS_EPOCHS < expected < math.inf:
+        return 0
     epoch = n_outputs * sizes.n_samples * sizes.per_sample
     hessians = n_outputs * sizes.n_samples * hessian_operations(sizes)
     steps = _STEPS_WITH_KINKS if has_kinks else _STEPS_WITHOUT_KINKS
