@@ -118,7 +118,9 @@ def test_folds_and_warm_starts_go_on_from_a_band():
     assert_optimal(model.set_params(C=2, probability=False).fit(X, y), X, y)
 
 
-@pytest.mark.parametrize("model", [SVC(C=1e4), SVC(C=0.01, gamma=1e-6), SVR(tol=1e-7), SVR(C=100)], ids=repr)
+@pytest.mark.parametrize(
+    "model", [SVC(C=1e4), SVC(C=0.01, gamma=1e-6), SVR(tol=1e-7), SVR(C=100)], ids=repr
+)
 def test_what_sixteen_bits_cannot_carry_is_still_solved(model):
     X, y, signal = noisy(4300, 2, noise=0.05)
     X = X @ np.random.default_rng(0).normal(size=(2, 100))  # of so low a rank that rounding shows
