@@ -53,7 +53,7 @@ def options() -> None:
     rows = [
         ("shrinking", "20,000 x 20, C=10", fit, SVC(C=10), SVC(C=10, shrinking=False), narrow),
         (
-            "row cache (200 MB or 1)",
+            "kernel cache (1000 MB or 1)",
             "8,000 x 500, C=10",
             fit,
             SVC(C=10),
@@ -93,7 +93,7 @@ def options() -> None:
 
 
 def scaling() -> None:
-    print_header("model", "data", "rows", "fit s", "peak MB beyond the input")
+    print_header("model", "data", "samples", "fit s", "peak MB beyond the input")
     rows = [
         (SVC(), "20 features", partial(tabular, d=20), (20_000, 200_000)),
         (SVC(), "500 features", partial(tabular, d=500), (3_000, 30_000)),

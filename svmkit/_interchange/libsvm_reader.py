@@ -52,7 +52,7 @@ def load_libsvm_model(
     path : str, path-like or file object
         The model file. An open file, text or binary, is read from where it stands and left open.
     n_features : int, default=None
-        The number of columns in your data; for a precomputed kernel, of training rows. A file
+        The number of columns in your data; for a precomputed kernel, of training samples. A file
         does not state it, so the default is the least that holds the support vectors. A model
         that has none takes data of any width.
     zero_based : bool or "auto", default="auto"
