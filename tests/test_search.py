@@ -233,10 +233,10 @@ def test_metadata_is_routed_as_in_grid_search(to_fit, to_scorer):
         theirs = GridSearchCV(model, {"C": [0.3, 3]}, **options)
         if not to_fit and to_scorer is not True:
             del params["sample_weight"]
-        nested = [
-            cross_val_score(search, X, y, cv=GroupKFold(2), params=params, error_score="raise")
-            for search in (ours, theirs)
-        ]
+        # Before 1.8, scikit-learn's default scorer does not follow a search's routes.
+        scoring = scorer if sklearn.__version__.startswith(("1.6.", "1.7.")) else None
+        outer = {"cv": GroupKFold(2), "scoring": scoring, "params": params, "error_score": "raise"}
+        nested = [cross_val_score(search, X, y, **outer) for search in (ours, theirs)]
         tables = [search.fit(X, y, **params).cv_results_ for search in (ours, theirs)]
         with pytest.raises(TypeError, match="unknown"):
             ours.fit(X, y, **params, unknown=y)
