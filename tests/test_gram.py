@@ -136,3 +136,14 @@ def test_a_band_stays_the_kernel_matrix_as_samples_come_and_go(workers):
         assert_allclose(
             band.product(held, sources, coef, True), coef @ K[sources][:, held], atol=6e-4
         )
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize("n", [9, 33, 64])
+def test_few_samples_with_many_features_give_the_right_margins(kernel, n):
+    X = np.random.default_rng(n).normal(size=(n, 2000))
+    model = SVC(kernel=kernel).fit(X, np.arange(n) % 3 == 0)
+    K = kernel_matrix(model, X, model.support_vectors_, X)
+    margins = K @ model.dual_coef_[0] + model.intercept_
+    assert_allclose(model.decision_function(X), margins, atol=1e-5)
+    assert_allclose(np.abs(margins[model.support_][np.abs(model.dual_coef_[0]) < 1]), 1, atol=1e-6)

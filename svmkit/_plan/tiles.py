@@ -16,6 +16,11 @@ _VECTOR = 16  # float32 values in the widest register
 _CACHED_PANEL = 40_000
 # Entries of the packed samples of a dense tile, which GEMM then streams through its own blocks.
 _DENSE_PANEL = 1 << 20
+# A block of few samples a side, at many cycles per value (some 1,500 features), uses a packed
+# sample too seldom to pay for the fresh memory of large panels. It reuses those of this small tile.
+_FEW_SAMPLES = 64
+_WIDE_CYCLES = 100
+_SMALL_TILE = 32, 8
 #: Samples along each side of a block that goes through NumPy: it then takes half a megabyte.
 BLOCK_EDGE = 256
 # Cycles in a square block, from which its bands are worth sharing among threads.
@@ -64,6 +69,8 @@ def plan_tiles(
     shape: tuple[int, int], n_targets: int, n_sources: int, cycles: float, float32: bool
 ) -> Tiling:
     """Divide a block into tiles of at most `shape`. The number of threads plays no part."""
+    if max(n_targets, n_sources) <= _FEW_SAMPLES and cycles >= _WIDE_CYCLES:
+        shape = min(shape[0], _SMALL_TILE[0]), min(shape[1], _SMALL_TILE[1])
     width = _even_part(n_targets, shape[0])
     depth = _even_part(n_sources, shape[1])
     cycles *= 1 if float32 else FLOAT64_SLOWDOWN
