@@ -24,6 +24,8 @@ from svmkit._compat import set_thread_limit
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_PART_BYTES = 4 << 20  # of a pass over memory: half a millisecond, which repays waking a thread
+
 
 @cache
 def _thread_pools(api: str) -> list[LibController]:
@@ -152,6 +154,20 @@ def abandoned_when(is_overdue: Callable[[], bool] | None) -> Iterator[None]:
         _is_overdue.reset(token)
 
 
+_open_workers: ContextVar[Workers | None] = ContextVar("open_workers", default=None)
+
+
+def in_parts(work: Callable[[slice], Result], n_rows: int, row_bytes: float) -> list[Result]:
+    """Make a pass over the rows of a matrix, on the threads of the call in progress, if any."""
+    step = max(1, int(_PART_BYTES / max(row_bytes, 1)))
+    if n_rows <= step:
+        return [work(slice(0, n_rows))]
+    parts = [slice(first, min(first + step, n_rows)) for first in range(0, n_rows, step)]
+    workers = _open_workers.get()
+    with abandoned_when(None):
+        return workers.map(work, parts) if workers else list(map(work, parts))
+
+
 class _Scope(threading.local):
     """The errors, if any, of each map that this thread's work is part of."""
 
@@ -185,10 +201,13 @@ class Workers:
     def __enter__(self) -> Self:
         _process_pin.acquire()
         _this_thread.pin.acquire()
+        self._enclosing = _open_workers.get()
+        _open_workers.set(self)
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._closing = True
+        _open_workers.set(self._enclosing)
         try:
             if self._pool:
                 self._pool.shutdown(cancel_futures=True)

@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.utils import check_array, compute_class_weight
 
 from svmkit import _compressed
+from svmkit._threads import in_parts
 from svmkit._typing import Floats, Indices
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
@@ -185,8 +186,14 @@ def _is_finite(values: np.ndarray) -> bool:
     """A sum needs no memory, but it may overflow, and then says False of finite values."""
     if values.size <= _FEW_VALUES:
         return np.count_nonzero(np.isfinite(values)) == values.size
+
+    def has_finite_sum(rows: slice) -> bool:
+        return math.isfinite(np.einsum(values[rows], range(values.ndim), ()))
+
     with np.errstate(over="ignore", invalid="ignore"):
-        return math.isfinite(np.einsum(values, range(values.ndim), ()))
+        if values.flags.f_contiguous:
+            values = values.T
+        return all(in_parts(has_finite_sum, len(values), values.nbytes / len(values)))
 
 
 def is_plain_target(y: Any, n_samples: int) -> bool:

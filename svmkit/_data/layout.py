@@ -7,6 +7,7 @@ from scipy import sparse
 
 from svmkit._data.rows import RowSet, compress
 from svmkit._sampling import scattered
+from svmkit._threads import in_parts
 from svmkit._typing import Floats, Indices, Matrix
 
 # Entries, up to which a dense copy of any sparse matrix takes only a megabyte.
@@ -37,7 +38,8 @@ def variance(X: Matrix, samples: Indices, sample_weight: Floats) -> float:
         squares = sparse.csr_array((np.square(X.data, dtype=float), X.indices, X.indptr), X.shape)
         return float(share @ squares.sum(axis=1)[samples] - mean * mean)
     first = float(X[samples[0], 0])
-    mean = share @ np.einsum("ij->i", X, dtype=np.float64)[samples]
+    sums = in_parts(lambda rows: np.einsum("ij->i", X[rows], dtype=float), len(X), X[0].nbytes)
+    mean = share @ np.concatenate(sums)[samples]
     spread = float(share @ RowSet.dense(X, np.full(X.shape[1], mean)).squared_norms[samples])
     # The mean of equal entries can be off by rounding, which is no variance.
     if spread**0.5 <= 1e-12 * abs(first) and X[samples].min() == X[samples].max():

@@ -4,10 +4,14 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy
 
+from functools import partial
+
 import numpy as np
 
 from svmkit._native.dispatch cimport loops_for
 from svmkit._native.table cimport Difference, Loops, Rows
+
+from svmkit._threads import in_parts
 
 cdef const Loops* DOUBLE_LOOPS = loops_for(False)
 
@@ -70,22 +74,25 @@ cdef class RowSet:
 
 def compress(RowSet dense):
     """Return the same rows, less their centre, in sparse form."""
-    cdef const Rows* rows = &dense.rows
-    cdef Py_ssize_t i, n = len(dense.squared_norms), d = rows.n_features, count = 0
-    cdef Py_ssize_t[::1] indptr = np.zeros(n + 1, np.intp)
+    n = len(dense.squared_norms)
+    indptr = np.zeros(n + 1, np.intp)
+    parts = in_parts(partial(_compress_part, dense, indptr[1:]), n, 8 * dense.n_features)
+    data, indices = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts))
+    return RowSet.sparse(data, indices, indptr.cumsum(), dense.n_features)
+
+
+def _compress_part(RowSet dense, Py_ssize_t[::1] counts, part):
+    """Return the values and indices of these rows, and note how many each row has."""
+    cdef Py_ssize_t i, start = part.start, stop = part.stop, d = dense.n_features, total = 0
     cdef double[::1] row = np.empty(d)
-    cdef double[::1] data = np.empty(n * d // 3 + d)
-    cdef int32_t[::1] indices = np.empty(n * d // 3 + d, np.int32)
+    cdef double[::1] data = np.empty((stop - start) * d)
+    cdef int32_t[::1] indices = np.empty((stop - start) * d, np.int32)
     with nogil:
-        for i in range(n):
-            if count + d > data.shape[0]:
-                with gil:
-                    data = np.resize(data, 2 * count + d)
-                    indices = np.resize(indices, 2 * count + d)
-            DOUBLE_LOOPS.gather(rows, i, &row[0], 1)
-            count += keep_nonzero(&row[0], d, &data[count], &indices[count])
-            indptr[i + 1] = count
-    return RowSet.sparse(data, indices, indptr, d)
+        for i in range(start, stop):
+            DOUBLE_LOOPS.gather(&dense.rows, i, &row[0], 1)
+            counts[i] = keep_nonzero(&row[0], d, &data[total], &indices[total])
+            total += counts[i]
+    return np.array(data[:total]), np.array(indices[:total])
 
 
 cdef inline Py_ssize_t keep_nonzero(
@@ -106,12 +113,16 @@ cdef measure(RowSet self, Py_ssize_t n):
     self.is_sparse = not self.rows.dense
     self.per_row = self.rows.indptr[n] / <double>max(n, 1) if self.is_sparse else self.n_features
     self.squared_norms = np.empty(n)
+    in_parts(partial(_measure_part, self), n, 8 * self.per_row)
+
+
+def _measure_part(RowSet self, part):
     cdef double[::1] norms = self.squared_norms
     cdef double[::1] centred = np.empty(self.longest_row + 1)
     cdef const Rows* rows = &self.rows
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, start = part.start, stop = part.stop
     with nogil:
-        for i in range(n):
+        for i in range(start, stop):
             if rows.dense:
                 DOUBLE_LOOPS.gather(rows, i, &centred[0], 1)
                 norms[i] = sum_of_squares(&centred[0], rows.n_features)

@@ -36,7 +36,7 @@ def _round_of_steps(part: Variables) -> float:
 def complement(chosen: Indices, size: int) -> Indices:
     others = np.ones(size, bool)
     others[chosen] = False
-    return np.flatnonzero(others)
+    return others.nonzero()[0]
 
 
 class Setback(Enum):
@@ -135,9 +135,11 @@ class Descent:
         """
         if not self.settings.shrinking:
             return False
+        distances = variables.distances()
         for reach, share, fall in policy.SHRINKING:
-            active = variables.near_violation(reach * gap)
-            if len(active) < share * variables.size:
+            is_active = distances < reach * gap
+            if np.count_nonzero(is_active) < share * variables.size:
+                active = is_active.nonzero()[0]
                 self._improve(variables, active, max(goal, gap / fall), self.run_part)
                 return True
         return False
@@ -162,15 +164,17 @@ class Descent:
         variables.beta[chosen] = part.beta
         if self.setback:
             return
+        change = part.beta - before
+        spare_cycles = self.gram.costs.cycles * part.size * np.count_nonzero(change)
+        rest: Indices | slice = slice(None)
+        if spare_cycles > policy.CYCLES_TO_LEAVE_OUT * variables.size:
+            rest = complement(chosen, variables.size)
+        variables.gradient[rest] -= self.effect(variables.samples[rest], part.samples, change)
         variables.gradient[chosen] = part.gradient
-        rest = complement(chosen, variables.size)
-        variables.gradient[rest] -= self.effect(
-            variables.samples[rest], part.samples, part.beta - before
-        )
 
     def effect(self, targets: Indices, sources: Indices, change: Floats) -> Floats:
         """Return how far the gradient of `targets` falls when the variables on `sources` change."""
-        moved = np.flatnonzero(change)
+        moved = change.nonzero()[0]
         return self.gram.product(targets, sources[moved], change[moved], self.ledger.float32)
 
     def _solve_working_set(self, part: Variables, goal: float) -> None:

@@ -181,6 +181,7 @@ class Patience:
     def __init__(self, variables: Variables, allowance: int) -> None:
         self.variables = variables
         self.allowance = allowance
+        self._stride = 1 + allowance // 5  # calls for each look at the objective, which takes long
         self._origin: Floats | None = None
         self._best_gap = math.inf
         self._best_gain = 0.0
@@ -191,6 +192,9 @@ class Patience:
             self._best_gap = gap
             self._idle = 0
             self._origin = None
+            return False
+        self._idle += 1
+        if self._idle % self._stride:
             return False
         beta = self.variables.beta
         gradient = self.variables.gradient
@@ -203,6 +207,4 @@ class Patience:
         if gain > self._best_gain * (1 + 1e-6):
             self._best_gain = gain
             self._idle = 0
-        else:
-            self._idle += 1
         return self._idle > self.allowance

@@ -37,6 +37,8 @@ _LEAST_OTHERS_PER_MEMBER = 12
 SHRINKING = ((1, 0.5, 1000), (0, 0.8, 10))
 #: How far a working set's gap falls before the other variables are updated.
 WORKING_SET_FALL = 10
+#: Cycles for each variable, to leave a working set out of a product's targets.
+CYCLES_TO_LEAVE_OUT = 15
 #: The share of `tol` that a sweep's float32 gradient may be off, to be kept without a second read
 #: of the kernel rows; and the same where the gap is not reported.
 LEEWAY = 0.01

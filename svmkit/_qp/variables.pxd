@@ -17,16 +17,19 @@ cdef class Variables:
     cdef double find_threshold(self, int group) noexcept nogil
 
 
+cdef inline double offset_below(double b, double ceiling, double epsilon) noexcept nogil:
+    cdef double slope = epsilon if b < 0 else -epsilon
+    return slope if b < ceiling else -INFINITY
+
+
 cdef inline double rise_offset(Variables v, Py_ssize_t i) noexcept nogil:
     """What to add to the gradient for the objective's gain per unit of rise."""
-    cdef double slope = v.epsilon if v.b[i] < 0 else -v.epsilon
-    return slope if v.b[i] < v.ceiling[i] else -INFINITY
+    return offset_below(v.b[i], v.ceiling[i], v.epsilon)
 
 
 cdef inline double fall_offset(Variables v, Py_ssize_t i) noexcept nogil:
     """What to add to the gradient for the objective's loss per unit of fall."""
-    cdef double slope = -v.epsilon if v.b[i] > 0 else v.epsilon
-    return slope if v.b[i] > v.floor[i] else INFINITY
+    return -offset_below(-v.b[i], -v.floor[i], v.epsilon)
 
 
 cdef inline double rise_limit(Variables v, Py_ssize_t i) noexcept nogil:

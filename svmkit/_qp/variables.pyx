@@ -13,6 +13,10 @@ import numpy as np
 # Within this share of its size of a bound, a variable is there but for rounding.
 cdef double ROUNDING = 1e-9
 
+cdef enum:
+    BLOCK = 256  # variables whose gains stay in L1
+    LANES = 8  # running maxima, which a compiler may keep in vectors
+
 
 cdef class Variables:
     """`table`, (4, n), holds beta, gradient, lower and upper. `samples`, (n,), index the kernel."""
@@ -58,13 +62,25 @@ cdef class Variables:
         return 0 if group == 0 else self.split if group == 1 else self.size
 
     cdef void find_extremes(self, int group, double* high, double* low) noexcept nogil:
-        cdef double top = -INFINITY, bottom = INFINITY
-        cdef Py_ssize_t i
-        for i in range(self.boundary(group), self.boundary(group + 1)):
-            top = max(top, self.f[i] + rise_offset(self, i))
-            bottom = min(bottom, self.f[i] + fall_offset(self, i))
-        high[0] = top
-        low[0] = bottom
+        cdef double[BLOCK + LANES] to_rise, to_fall
+        cdef double[LANES] top, bottom
+        cdef Py_ssize_t i, lane, count, first = self.boundary(group)
+        for lane in range(LANES):
+            top[lane] = bottom[lane] = -INFINITY
+        while (count := min(<Py_ssize_t>BLOCK, self.boundary(group + 1) - first)) > 0:
+            write_gains(self, first, count, to_rise, to_fall)
+            for i in range(count, count + LANES):
+                to_rise[i] = to_fall[i] = -INFINITY
+            for i in range((count + LANES - 1) // LANES):
+                for lane in range(LANES):
+                    top[lane] = max(top[lane], to_rise[i * LANES + lane])
+                    bottom[lane] = max(bottom[lane], to_fall[i * LANES + lane])
+            first += count
+        for lane in range(LANES):
+            top[0] = max(top[0], top[lane])
+            bottom[0] = max(bottom[0], bottom[lane])
+        high[0] = top[0]
+        low[0] = -bottom[0]
 
     cdef double find_gap(self) noexcept nogil:
         cdef double high, low, gap = 0
@@ -118,33 +134,31 @@ cdef class Variables:
             return total / free
         return low if high == -INFINITY else high if low == INFINITY else (high + low) / 2
 
-    def near_violation(self, double reach):
-        """Return the variables that would violate optimality with a gradient `reach` off."""
-        chosen = np.empty(self.size + 1, np.intp)
-        cdef Py_ssize_t[::1] out = chosen
-        cdef Py_ssize_t i, count = 0
+    def distances(self):
+        """Return how far each gradient is from violating optimality: negative, if it does."""
+        distances = np.empty(self.size)
+        cdef double[::1] out = distances
+        cdef double[BLOCK] to_rise, to_fall
+        cdef Py_ssize_t i, first, count
         cdef double high, low
         cdef int group
         with nogil:
             for group in range(2):
                 self.find_extremes(group, &high, &low)
-                for i in range(self.boundary(group), self.boundary(group + 1)):
-                    out[count] = i
-                    count += (
-                        (self.f[i] + rise_offset(self, i) > low - reach)
-                        | (self.f[i] + fall_offset(self, i) < high + reach)
-                    )
-        return chosen[:count]
+                first = self.boundary(group)
+                while (count := min(<Py_ssize_t>BLOCK, self.boundary(group + 1) - first)) > 0:
+                    write_gains(self, first, count, to_rise, to_fall)
+                    for i in range(count):
+                        out[first + i] = min(low - to_rise[i], -to_fall[i] - high)
+                    first += count
+        return distances
 
     def urgency(self):
         """Return the gain from each variable's rise, and from its fall, as (2, n)."""
         gains = np.empty((2, self.size))
         cdef double[:, ::1] out = gains
-        cdef Py_ssize_t i
         with nogil:
-            for i in range(self.size):
-                out[0, i] = self.f[i] + rise_offset(self, i)
-                out[1, i] = -(self.f[i] + fall_offset(self, i))
+            write_gains(self, 0, self.size, &out[0, 0], &out[1, 0])
         return gains
 
     def could_set_gap(self, const double[::1] noise, double negligible):
@@ -167,3 +181,19 @@ cdef class Variables:
                     | (self.f[i] + fall_offset(self, i) - noise[i] < low)
                 )
         return chosen[:count]
+
+
+cdef inline void write_gains(
+    Variables v, Py_ssize_t first, Py_ssize_t count, double* to_rise, double* to_fall
+) noexcept nogil:
+    """Write some of `urgency`, in loops that a compiler vectorises: branches would be random."""
+    cdef const double* b = v.b + first
+    cdef const double* f = v.f + first
+    cdef const double* floor = v.floor + first
+    cdef const double* ceiling = v.ceiling + first
+    cdef double epsilon = v.epsilon
+    cdef Py_ssize_t i
+    for i in range(count):
+        to_rise[i] = f[i] + offset_below(b[i], ceiling[i], epsilon)
+    for i in range(count):
+        to_fall[i] = offset_below(-b[i], -floor[i], epsilon) - f[i]

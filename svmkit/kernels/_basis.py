@@ -6,13 +6,12 @@ import copy
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from svmkit._data.collection import count, take
 from svmkit._gram.base import Gram, Sources
 from svmkit._gram.brief import brief_block
 from svmkit._plan.prediction import FewSamples, plan_few
-from svmkit._threads import Workers
+from svmkit._threads import Workers, in_parts
 from svmkit._typing import Collection, Indices, Reals
 from svmkit.kernels._algebra import Kernel
 from svmkit.kernels._supplied import Precomputed
@@ -34,11 +33,14 @@ class Basis:
         """Return the basis of a copy of these training samples."""
         if isinstance(kernel, Precomputed):
             return cls(kernel, samples.astype(np.intp))
+        if isinstance(X, np.ndarray) and not kernel._reads_objects:
+            rows = np.empty((len(samples), X.shape[1]))
+            in_parts(lambda part: np.copyto(rows[part], X[samples[part]]), len(rows), X[0].nbytes)
+            return cls(kernel, rows)
         vectors = take(X, samples)
         if kernel._reads_objects:
             return cls(kernel, copy.deepcopy(vectors))
-        vectors = vectors.astype(np.float64, copy=False)
-        return cls(kernel, vectors if sparse.issparse(vectors) else np.ascontiguousarray(vectors))
+        return cls(kernel, vectors.astype(np.float64, copy=False))
 
     @cached_property
     def indices(self) -> Indices:
