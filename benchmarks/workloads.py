@@ -1,5 +1,6 @@
 """What is raced: generated and bundled data, or a folder of .npz files."""
 
+import gzip
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,6 +10,9 @@ import numpy as np
 from scipy import sparse
 from sklearn import datasets
 from sklearn.preprocessing import StandardScaler, normalize, scale
+
+#: Where Debian's package dataset-fashion-mnist puts it.
+FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 
 
 class Workload(NamedTuple):
@@ -41,6 +45,16 @@ def documents(n: int, classes: int = 2, words: int = 30_000) -> tuple[Any, np.nd
     return normalize(X), y
 
 
+def fashion_mnist(folder: Path = FASHION_MNIST) -> tuple[Any, np.ndarray]:
+    """Zalando's 60,000 training images, standardised."""
+
+    def read(name: str, header_bytes: int) -> np.ndarray:
+        packed = (folder / f"train-{name}-ubyte.gz").read_bytes()
+        return np.frombuffer(gzip.decompress(packed), np.uint8, offset=header_bytes)
+
+    return scale(read("images-idx3", 16).reshape(-1, 784).astype(float)), read("labels-idx1", 8)
+
+
 BUILT_IN = {
     "digits": Workload(partial(datasets.load_digits, return_X_y=True), "SVC", {"C": 10}),
     "binary 20,000 x 20": Workload(partial(tabular, 25_000, 20), "SVC", {}),
@@ -58,14 +72,17 @@ BUILT_IN = {
 }
 
 
-def _read(path: Path, most_rows: int) -> tuple[Any, np.ndarray]:
+def read_npz(path: Path) -> tuple[Any, np.ndarray]:
     with np.load(path) as file:
-        y = file["y"][:most_rows]
         if "X" in file:
-            X = StandardScaler().fit_transform(file["X"][:most_rows].astype(float))
-        else:
-            parts = file["data"].astype(float), file["indices"], file["indptr"]
-            X = normalize(sparse.csr_matrix(parts, tuple(file["shape"]))[:most_rows])
+            return file["X"].astype(float), file["y"]
+        parts = file["data"].astype(float), file["indices"], file["indptr"]
+        return sparse.csr_matrix(parts, tuple(file["shape"])), file["y"]
+
+
+def _read(path: Path, most_rows: int) -> tuple[Any, np.ndarray]:
+    X, y = (values[:most_rows] for values in read_npz(path))
+    X = normalize(X) if sparse.issparse(X) else StandardScaler().fit_transform(X)
     return X, y if _has_classes(y) else scale(y.astype(float))
 
 
