@@ -192,6 +192,8 @@ class Workers:
         self._owner = threading.get_ident()
         #: Large scratch arrays that are not in use, for any thread of this call to take.
         self.recycled: list[object] = []
+        #: Likewise for tiles of kernel values, each with the arguments that it was made from.
+        self.idle_tilers: list[tuple[object, Any]] = []
         self._size = 0
         self._pool: ThreadPoolExecutor | None = None
         self._helpers: set[Future[None]] = set()
@@ -213,6 +215,7 @@ class Workers:
                 self._pool.shutdown(cancel_futures=True)
         finally:
             self.recycled.clear()
+            self.idle_tilers.clear()
             _this_thread.pin.release()
             _process_pin.release()
 

@@ -9,9 +9,11 @@ from scipy import sparse
 from truth import KERNELS, kernel_matrix
 
 from svmkit import SVC
+from svmkit._gram.arena import Arena
 from svmkit._gram.band import BandGram
 from svmkit._gram.cached import CachedGram
 from svmkit._gram.function import FunctionGram
+from svmkit._gram.given import GivenGram
 from svmkit._gram.held import HeldGram
 from svmkit._threads import Workers
 from svmkit.kernels._naming import as_kernel
@@ -86,7 +88,7 @@ def test_cache_evicts_the_least_recently_used_row(workers):
         return X[left] @ X[right].T
 
     rows = np.arange(40)
-    cache = CachedGram(FunctionGram(kernel, rows, rows, workers), rows, budget=3 * 40 * 8)
+    cache = CachedGram(FunctionGram(kernel, rows, rows, workers), rows, 3 * 40 * 8, Arena(1000))
     for sources, computed in [([0, 1, 2], [0, 1, 2]), ([0, 2], []), ([3], [3]), ([0, 1], [1])]:
         asked.clear()
         product = cache.product(rows, np.array(sources), np.ones(len(sources)), float32=False)
@@ -123,7 +125,7 @@ def test_a_symmetric_product_is_the_plain_one(n, workers):
 def test_a_band_stays_the_kernel_matrix_as_samples_come_and_go(workers):
     rng = np.random.default_rng(0)
     X, kernel = rng.normal(size=(4500, 10)), as_kernel("rbf", 0.1)
-    band = BandGram(kernel._gram(X, np.arange(4500), workers, False), 4500, 3500, lambda: None)
+    band = BandGram(kernel._gram(X, np.arange(4500), workers, False), 4500, 3500, Arena(2**25))
     K = naive(kernel, X, X)
     for size, n_spare in (5, 0), (2300, 0), (900, 700), (3500, 0), (1500, 4500), (3400, 20):
         wanted = rng.permutation(4500)[:size]
@@ -136,6 +138,34 @@ def test_a_band_stays_the_kernel_matrix_as_samples_come_and_go(workers):
         assert_allclose(
             band.product(held, sources, coef, True), coef @ K[sources][:, held], atol=6e-4
         )
+
+
+def test_a_band_and_a_cache_in_one_arena_do_not_read_each_others_values(workers):
+    X, kernel = np.random.default_rng(0).normal(size=(300, 10)), as_kernel("rbf", 0.1)
+    samples = np.arange(300)
+    gram, arena = kernel._gram(X, samples, workers, False), Arena(2**20)
+    band, cache = BandGram(gram, 300, 300, arena), CachedGram(gram, samples, 2**20, arena)
+    wanted = naive(kernel, X, X) @ X[:, 0]
+    for _ in range(2):
+        band.hold(samples, spare=samples[:0])
+        assert_allclose(band.product(samples, samples, X[:, 0], True), wanted, atol=1e-3)
+        assert_allclose(cache.product(samples, samples, X[:, 0], True), wanted, atol=1e-3)
+        assert not band.holds(samples).any()
+
+
+@pytest.mark.parametrize("is_given", [False, True])
+def test_a_product_with_few_targets_is_shared_among_threads(workers, is_given, monkeypatch):
+    X, kernel = np.random.default_rng(0).normal(size=(6000, 120)), as_kernel("rbf", 0.01)
+    K = naive(kernel, X[:700], X)
+    gram = kernel._gram(X, np.arange(6000), workers, False)
+    gram = GivenGram(workers, np.asfortranarray(K.T), is_symmetric=False) if is_given else gram
+    shares, plain_map = [], workers.map
+    monkeypatch.setattr(workers, "map", lambda f, jobs: shares.extend(jobs) or plain_map(f, jobs))
+    bounds, coef = np.array([0, 2500, 6000]), X[:, :2].T
+    sums = gram.products(np.arange(700), np.arange(6000), bounds, coef, False)
+    assert len(shares) >= 4
+    wanted = [coef[:, part] @ K.T[part] for part in (slice(2500), slice(2500, None))]
+    assert_allclose(sums, wanted, atol=1e-10)
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])

@@ -87,7 +87,7 @@ def test_every_route(kernel, attempt, after_smo):
 @pytest.mark.parametrize("capacity", [250, 600, 1500])
 def test_a_band_of_any_capacity(capacity):
     X, y, _ = noisy(1500, 30)
-    forced = {"storage": Storage.CACHED, "start": Start.SUBSAMPLE, "cache_bytes": 1 << 20}
+    forced = {"storage": Storage.CACHED, "start": Start.SUBSAMPLE, "cache_bytes": 8 << 20}
     with spy(BandGram, "kernel_rows") as reads, spy(cached.CachedGram, "_admit") as cache_fills:
         solved(RBF(1 / 30), X, y, **forced, **SMALL_SETS | {"band_capacity": capacity})
     assert reads.called

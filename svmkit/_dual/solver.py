@@ -14,6 +14,7 @@ from svmkit._dual.precision import FLOAT64_ROUNDOFF, Ledger
 from svmkit._dual.problem import PrecisionLost, Problem, Solution
 from svmkit._dual.routes import Outcome, Unfinished
 from svmkit._dual.start import move_near, move_to
+from svmkit._gram.arena import Arena
 from svmkit._gram.band import BandGram
 from svmkit._gram.base import Gram
 from svmkit._gram.cached import CachedGram
@@ -35,18 +36,32 @@ class Solver:
     settings: Settings
     plan: Plan
     band: BandGram | None = None
+    arena: Arena | None = None
 
     @classmethod
-    def following(cls, plan: Plan, gram: Gram, samples: Indices, settings: Settings) -> Solver:
-        """Return the solver with `gram` put into the plan's storage."""
+    def following(
+        cls,
+        plan: Plan,
+        gram: Gram,
+        samples: Indices,
+        settings: Settings,
+        arena: Arena | None = None,
+    ) -> Solver:
+        """Return the solver with `gram` put into the plan's storage, in `arena` if there is one."""
         held = None
         if plan.storage is Storage.HELD and gram.costs.origin is not Origin.HELD:
-            gram = HeldGram(gram, samples)
+            float32 = gram.costs.allows_float32
+            out = None
+            if arena:
+                arena.claim(None)
+                out = arena.array((len(samples),) * 2, np.float32 if float32 else np.float64)
+            gram = HeldGram(gram, samples, gram.square(samples, float32, out))
         elif plan.storage is Storage.CACHED:
-            gram = CachedGram(gram, samples, plan.cache_bytes)
+            arena = arena or Arena(plan.cache_bytes)
             if plan.band_capacity:
-                held = BandGram(gram.uncached, samples.max() + 1, plan.band_capacity, gram.release)
-        return cls(gram, samples, settings, plan, held)
+                held = BandGram(gram, samples.max() + 1, plan.band_capacity, arena)
+            gram = CachedGram(gram, samples, plan.cache_bytes, arena)
+        return cls(gram, samples, settings, plan, held, arena)
 
     def adapted_to(self, problem: Problem, monitor: Monitor) -> Solver:
         """Return the solver to use, where the plan left that to the share of support vectors."""
@@ -63,7 +78,7 @@ class Solver:
             reads = np.count_nonzero(beta) / beta.size * n_variables / n_samples
             plan = plan_dual(gram.costs, n_samples, self.settings, 1, n_variables, reads)
             if plan.storage is Storage.HELD:
-                return Solver.following(plan, gram, self.samples, self.settings)
+                return Solver.following(plan, gram, self.samples, self.settings, self.arena)
         return replace(self, plan=replace(self.plan, may_hold=False))
 
     def solve(
@@ -149,8 +164,6 @@ class Solver:
                 move_to(descent, problem.start)
         if held is not None and band.refine(descent, held):
             descent.gram = self.gram.uncached  # what little is left would not repay a cache
-        elif self.band is not None:
-            self.band.release()  # the cache has the use of its budget
 
     def _solve_subsample(
         self, problem: Problem, monitor: Monitor

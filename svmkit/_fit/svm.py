@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,6 +21,7 @@ from svmkit._fit.formulations import Classification, Formulation, Terms
 from svmkit._fit.problems import ClassProblems, Problems
 from svmkit._fit.progress import Progress
 from svmkit._fit.task import Task, solve_within_precision
+from svmkit._gram.arena import Arena
 from svmkit._gram.base import Gram
 from svmkit._gram.held import HeldGram
 from svmkit._gram.stored import transpose
@@ -132,26 +134,34 @@ class _KernelTrainer(Trainer):
         n_samples = sizes[first] + sizes[last]
         shares = budget_shares(n_samples, left)
 
-        def solve(index: int) -> Iterator[Solved]:
+        dtype = np.dtype(np.float32 if costs.allows_float32 else np.float64)
+        is_held = held[first] & held[last]
+
+        def solve(idle: list[Arena], index: int) -> Iterator[Solved]:
             i = int(first[index])
             j = int(last[index])
             samples = np.concatenate([members[i], members[j]])
             settings = self.settings._replace(cache_bytes=int(shares[index]))
             own = gram
-            if held[i] and held[j] and holds_pair(costs, len(samples)):
-                cross = gram.block(members[j], members[i], costs.allows_float32)
-                mirrored = np.empty(cross.shape[::-1], cross.dtype)
+            arena = None
+            if is_held[index] and holds_pair(costs, len(samples)):
+                arena = Arena.reused(idle, 2 * sizes[i] * sizes[j] * dtype.itemsize)
+                cross = arena.array((sizes[i], sizes[j]), dtype)
+                mirrored = arena.array((sizes[j], sizes[i]), dtype, cross.nbytes)
+                gram.fill(members[j], members[i], cross, np.arange(sizes[i]))
                 transpose(cross, mirrored)
                 own = HeldGram(gram, samples, block_of[i], cross, mirrored, block_of[j])
             plan = self._plan(own, len(samples), settings, reads=0)
-            return self._solve(index, Solver.following(plan, own, samples, settings))
+            arena = arena or Arena.reused(idle, plan.cache_bytes)
+            yield from self._solve(index, Solver.following(plan, own, samples, settings, arena))
+            if not settings.keeps_rows:  # which would be read from it later
+                idle.append(arena)
 
         # The largest first, in waves of like needs.
         order = self.unsolved[np.argsort(-n_samples[self.unsolved], kind="stable")]
-        is_held = (held[first] & held[last])[order]
-        takes_all = (shares[order] > shares.min()) & ~is_held & (not costs.has_cheap_blocks)
+        takes_all = (shares > shares.min()) & ~is_held & (not costs.has_cheap_blocks)
         for chosen in takes_all, ~is_held & ~takes_all, is_held:
-            if len(jobs := order[chosen]):
+            if len(jobs := order[chosen[order]]):
                 holds = chosen is is_held
                 n = int(n_samples[jobs[0]])
                 settings = self.settings._replace(cache_bytes=int(shares[jobs[0]]))
@@ -159,7 +169,10 @@ class _KernelTrainer(Trainer):
                 each = plan.problem_bytes + (2 * n * n if holds else plan.cache_bytes)
                 at_once = side_by_side(costs, n, each, left)
                 shown = self._plan(gram, n, settings._replace(cache_bytes=8 * n * n), reads=1)
-                yield Wave(jobs.tolist(), solve, at_once, (shown if holds else plan).describe)
+                idle: list[Arena] = []
+                described = (shown if holds else plan).describe
+                yield Wave(jobs.tolist(), partial(solve, idle), at_once, described)
+                idle.clear()
 
     def _solve(self, index: int, solver: Solver) -> Iterator[Solved]:
         samples, y = self.problems.by_side(index)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from svmkit._gram import fixed_point
+from svmkit._gram.arena import Arena
 from svmkit._gram.base import Gram
 from svmkit._gram.fixed_point import PANEL_COLUMNS
 from svmkit._gram.kernel_rows import KernelRows
@@ -24,17 +24,16 @@ class BandGram(Gram):
     """`gram`, whose values lie from 0 to 1, on the samples that it was told to `hold`.
 
     Its float32 values are rounded to 16 bits, so a gradient that follows them must be corrected
-    from `gram` afterwards. It serves one problem at a time, and calls `make_room` before it takes
-    its memory.
+    from `gram` afterwards. It serves one problem at a time.
     """
 
-    def __init__(
-        self, gram: Gram, n_samples: int, capacity: int, make_room: Callable[[], None]
-    ) -> None:
+    def __init__(self, gram: Gram, n_samples: int, capacity: int, arena: Arena) -> None:
         super().__init__(gram.workers)
         self._gram = gram
         self.capacity = capacity
-        self._make_room = make_room
+        self._arena = arena
+        shape = math.ceil(capacity / PANEL_COLUMNS), capacity, PANEL_COLUMNS
+        self._matrix = arena.array(shape, np.uint16)
         self._row_of = np.empty(n_samples, np.intp)
         self.release()
 
@@ -43,8 +42,7 @@ class BandGram(Gram):
         return self._gram.costs.when_held
 
     def release(self) -> None:
-        """Forget all samples, and give the memory back."""
-        self._matrix = np.empty((0, 0, 0), np.uint16)
+        """Forget all samples."""
         self.samples = np.empty(0, np.intp)
         self._row_of[:] = -1
 
@@ -59,10 +57,7 @@ class BandGram(Gram):
         new = np.unique(samples[~self.holds(samples)])
         if not len(new):
             return
-        if not self._matrix.size:
-            self._make_room()
-            shape = math.ceil(self.capacity / PANEL_COLUMNS), self.capacity, PANEL_COLUMNS
-            self._matrix = np.empty(shape, np.uint16)
+        self._arena.claim(self.release)
         known = len(self.samples)
         is_needed = np.zeros(self.capacity, bool)
         is_needed[self._row_of[samples[self.holds(samples)]]] = True

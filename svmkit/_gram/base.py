@@ -77,10 +77,10 @@ class Gram(ABC):
         """Return a `block` of a square matrix that is to stand for its mirror image too."""
         return self.block(targets, sources, float32)
 
-    def square(self, samples: Indices, float32: bool) -> Reals:
+    def square(self, samples: Indices, float32: bool, out: Reals | None = None) -> Reals:
         """Return K[samples, samples], mirroring most of one triangle instead of computing it."""
         n = len(samples)
-        out = np.empty((n, n), np.float32 if float32 else np.float64)
+        out = np.empty((n, n), np.float32 if float32 else np.float64) if out is None else out
         edge = band_edge(n)
         out_rows = np.arange(n)
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from svmkit._gram.arena import Arena
 from svmkit._gram.base import Gram
 from svmkit._gram.kernel_rows import BlockRows, KernelRows
 from svmkit._gram.stored import Stored
@@ -16,23 +17,23 @@ from svmkit._typing import Floats, Indices, Reals
 
 
 class CachedGram(Gram):
-    """Kernel rows of `gram` over a *domain* of targets, within `budget` bytes.
+    """Kernel rows of `gram` over a *domain* of targets, within `budget` bytes of `arena`.
 
     Targets and sources must lie in the domain. The cache holds one precision at a time, and serves
     one problem at a time.
     """
 
-    def __init__(self, gram: Gram, domain: Indices, budget: int) -> None:
+    def __init__(self, gram: Gram, domain: Indices, budget: int, arena: Arena) -> None:
         super().__init__(gram.workers)
         self._gram = gram
         self._domain = np.unique(domain)
-        self._budget = min(budget, 8 * len(self._domain) ** 2)
+        self._budget = budget
+        self._arena = arena
         self._float32 = gram.costs.allows_float32
         self.release()
 
     def release(self) -> None:
-        """Forget all kernel rows. Fresh memory is taken only as it is written."""
-        self._memory = np.empty(self._budget // 8)
+        """Forget all kernel rows."""
         self._reset(self._domain)
 
     @property
@@ -46,8 +47,8 @@ class CachedGram(Gram):
     def fill(self, targets: Indices, sources: Indices, out: Reals, out_rows: Indices) -> None:
         self._gram.fill(targets, sources, out, out_rows)
 
-    def square(self, samples: Indices, float32: bool) -> Reals:
-        return self._gram.square(samples, float32)
+    def square(self, samples: Indices, float32: bool, out: Reals | None = None) -> Reals:
+        return self._gram.square(samples, float32, out)
 
     def diagonal(self, samples: Indices) -> Floats:
         return self._gram.diagonal(samples)
@@ -57,9 +58,9 @@ class CachedGram(Gram):
 
     def _reset(self, domain: Indices) -> None:
         self._domain = domain
-        memory = self._memory.view(np.float32) if self._float32 else self._memory
-        capacity = min(len(memory) // len(domain), len(domain))
-        self._slots: Reals = memory[: capacity * len(domain)].reshape(capacity, len(domain))
+        dtype = np.dtype(np.float32 if self._float32 else np.float64)
+        capacity = min(self._budget // dtype.itemsize // len(domain), len(domain))
+        self._slots: Reals = self._arena.array((capacity, len(domain)), dtype)
         self._stored = Stored(self._slots)
         self._slot_of = np.full(len(domain), -1)
         self._owner = np.full(capacity, -1)
@@ -122,6 +123,7 @@ class CachedGram(Gram):
         indices = indices[:room]
         if not len(indices):
             return
+        self._arena.claim(self.release)
         slots = np.argsort(self._last_use, kind="stable")[: len(indices)]
         evicted = self._owner[slots]
         self._slot_of[evicted[evicted >= 0]] = -1

@@ -50,9 +50,10 @@ class FunctionGram(Gram):
         _check_symmetry(block, self.block(sources, targets, float32).T)
         return block
 
-    def square(self, samples: Indices, float32: bool) -> Reals:
+    def square(self, samples: Indices, float32: bool, out: Reals | None = None) -> Reals:
         """Nothing is mirrored unseen, so every value in use is the one that prediction gets."""
-        block = np.empty((len(samples), len(samples)), np.float32 if float32 else np.float64)
+        dtype = np.float32 if float32 else np.float64
+        block = np.empty((len(samples), len(samples)), dtype) if out is None else out
         # In quarters, which keeps what the function allocates well below the block itself.
         halves = [half for half in np.array_split(np.arange(len(samples)), 2) if len(half)]
         for columns, out_rows in product(halves, halves):

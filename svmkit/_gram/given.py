@@ -68,12 +68,7 @@ class GivenGram(Gram):
         by_target = self._is_transposed or (self.is_symmetric and len(targets) < len(sources))
         stored = self.transposed().stored if self._is_transposed else self.stored
         coef = np.ascontiguousarray(coef)
-        step = max(
-            64 if by_target else GATHER_SLOWDOWN,
-            GATHERED_SIDE,
-            GATHERED_VALUES,
-            STREAMED_VALUES // max(len(sources), 1),
-        )
+        step = max(64 if by_target else GATHERED_SIDE, GATHERED_VALUES // max(len(sources), 1))
 
         def work(first: int) -> None:
             part = slice(first, first + step)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from svmkit._gram.base import LARGEST_VALUE, Gram
 from svmkit._gram.kernel_rows import ComputedRows, KernelRows
 from svmkit._gram.panel import Pairing
 from svmkit._gram.tiles import Tiler
-from svmkit._plan.tiles import computes_rows_on_demand, cycles_per_value, plan_tiles
+from svmkit._plan.tiles import Tiling, computes_rows_on_demand, cycles_per_value, plan_tiles
 from svmkit._threads import Workers
 from svmkit._typing import Collection, Floats, Indices, Reals
 
@@ -56,50 +58,65 @@ class TiledGram(Gram):
         def work(tiler: Tiler, part: slice, batch: slice) -> None:
             tiler.fill(targets[part], sources[batch], out[:, part], out_rows[batch])
 
-        self._in_tiles(work, len(targets), len(sources), 0, out.dtype == np.float32)
+        if len(targets) and len(sources):
+            float32 = out.dtype == np.float32
+            sizes = len(targets), len(sources)
+            tiling = plan_tiles(self.tile_shape(float32), *sizes, self.costs.cycles, float32)
+            self._in_tiles(work, *sizes, tiling, float32)
 
     def products(
         self, targets: Indices, sources: Indices, bounds: Indices, coef: Floats, float32: bool
     ) -> Floats:
-        out = np.zeros((len(bounds) - 1, len(coef), len(targets)))
+        shape = len(bounds) - 1, len(coef), len(targets)
+        if not len(targets) or not len(sources):
+            return np.zeros(shape)
+        # An output costs what one more dense feature does.
+        for_sums = cycles_per_value(len(coef), False, True) - cycles_per_value(0, False, True)
+        sizes = len(targets), len(sources)
+        cycles = self.costs.cycles + for_sums
+        tiling = plan_tiles(self.tile_shape(float32), *sizes, cycles, float32, math.prod(shape))
+        sums = np.zeros((math.ceil(len(sources) / tiling.reach), *shape))
 
         def work(tiler: Tiler, part: slice, batch: slice) -> None:
             edges = bounds
             if batch.start or batch.stop < len(sources):
-                edges = np.clip(bounds, batch.start, batch.stop)
-            tiler.accumulate(targets[part], sources, edges, coef, out[:, :, part])
+                edges = np.minimum(np.maximum(bounds, batch.start), batch.stop)
+            out = sums[batch.start // tiling.reach, :, :, part]
+            tiler.accumulate(targets[part], sources, edges, coef, out)
 
-        # An output costs what one more dense feature does.
-        for_sums = cycles_per_value(len(coef), False, True) - cycles_per_value(0, False, True)
-        self._in_tiles(work, len(targets), len(sources), for_sums, float32)
-        return out
+        self._in_tiles(work, *sizes, tiling, float32)
+        return sums[0] if len(sums) == 1 else sums.sum(axis=0)
 
     def _in_tiles(
         self,
         work: Callable[[Tiler, slice, slice], None],
         n_targets: int,
         n_sources: int,
-        extra_cycles: float,
+        tiling: Tiling,
         float32: bool,
     ) -> None:
-        """Share the targets among the threads. Each adds up all sources for its own, in order."""
-        if not n_targets or not n_sources:
-            return
-        cycles = self.costs.cycles + extra_cycles
-        tiling = plan_tiles(self.tile_shape(float32), n_targets, n_sources, cycles, float32)
-        idle: list[Tiler] = []
+        """Share out ranges of targets and sources. A thread goes through its sources in order."""
+        idle = self.workers.idle_tilers
+        wanted = self.pairing, float32, tiling.width, tiling.depth
 
-        def share(first: int) -> None:
+        def share(corner: tuple[int, int]) -> None:
+            first, start = corner
             try:
-                tiler = idle.pop()
+                made_for, tiler = idle.pop()
             except IndexError:
-                tiler = Tiler(self.pairing, float32, tiling.width, tiling.depth)
-            for begin in range(0, n_sources, tiling.span):
+                made_for = None
+            if made_for != wanted:
+                tiler = None  # its memory may serve the next
+                tiler = Tiler(*wanted)
+            stop = min(start + tiling.reach, n_sources)
+            for begin in range(start, stop, tiling.span):
                 self.workers.check()
-                work(tiler, slice(first, first + tiling.share), slice(begin, begin + tiling.span))
-            idle.append(tiler)
+                batch = slice(begin, min(begin + tiling.span, stop))
+                work(tiler, slice(first, first + tiling.share), batch)
+            idle.append((wanted, tiler))
 
-        self.workers.map(share, range(0, n_targets, tiling.share))
+        corners = product(range(0, n_targets, tiling.share), range(0, n_sources, tiling.reach))
+        self.workers.map(share, list(corners))
 
 
 class TiledSources(ABC):

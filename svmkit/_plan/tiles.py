@@ -10,7 +10,12 @@ from svmkit._plan.storage import FLOAT64_SLOWDOWN, KernelCosts
 # In cycles: the least work worth waking a thread for, and the most between two looks at Ctrl-C.
 _LEAST_SHARE = 4e5
 _LONGEST_CALL = 1e8
-_SHARES = 8  # of the targets, which balances the load; more would only add calls
+# Shares of a block: a few, to balance the load; and for many cores more, each of so many cycles
+# that the interpreter has time to hand them out.
+_FEW_SHARES = 8
+_MANY_SHARES = 48
+_LEAST_OF_MANY = 1.5e6
+_MOST_PARTIAL_SUMS = 1 << 19  # of a product whose sources are shared out too: 4 MB
 _VECTOR = 16  # float32 values in the widest register
 # Entries of a panel that stay in L2, so that single kernel rows are cheap whatever the features.
 _CACHED_PANEL = 40_000
@@ -46,6 +51,7 @@ class Tiling(NamedTuple):
     width: int  # targets in a tile
     depth: int  # sources in a tile
     share: int  # targets that a thread takes at a time
+    reach: int  # and sources
     span: int  # sources in one compiled call
 
 
@@ -66,18 +72,30 @@ def tile_shape(n_features: int, uses_gemm: bool, float32: bool) -> tuple[int, in
 
 
 def plan_tiles(
-    shape: tuple[int, int], n_targets: int, n_sources: int, cycles: float, float32: bool
+    shape: tuple[int, int],
+    n_targets: int,
+    n_sources: int,
+    cycles: float,
+    float32: bool,
+    n_sums: int = 0,
 ) -> Tiling:
-    """Divide a block into tiles of at most `shape`. The number of threads plays no part."""
+    """Divide a block into tiles of at most `shape`. The number of threads plays no part.
+
+    A product has `n_sums` results, of which each range of sources needs its own.
+    """
     if max(n_targets, n_sources) <= _FEW_SAMPLES and cycles >= _WIDE_CYCLES:
         shape = min(shape[0], _SMALL_TILE[0]), min(shape[1], _SMALL_TILE[1])
     width = _even_part(n_targets, shape[0])
     depth = _even_part(n_sources, shape[1])
     cycles *= 1 if float32 else FLOAT64_SLOWDOWN
     span = depth * max(1, int(_LONGEST_CALL / (cycles * width * depth)))
-    strip = cycles * width * min(span, n_sources)
-    strips = min(max(_LEAST_SHARE / strip, n_targets / width / _SHARES), _LONGEST_CALL / 16 / strip)
-    return Tiling(width, depth, width * max(1, int(strips)), span)
+    total = cycles * n_targets * n_sources
+    each = max(_LEAST_SHARE, min(total / _FEW_SHARES, max(total / _MANY_SHARES, _LEAST_OF_MANY)))
+    strip = cycles * width * n_sources
+    strips = max(1, int(min(each, _LONGEST_CALL / 16) / strip))
+    ranges = max(1, min(int(strip / each + 0.5), _MOST_PARTIAL_SUMS // max(n_sums, 1)))
+    reach = depth * math.ceil(n_sources / depth / ranges)
+    return Tiling(width, depth, width * strips, reach, span)
 
 
 def _even_part(total: int, most: int) -> int:
