@@ -66,7 +66,7 @@ def test_any_fit_is_optimal(estimator, kernel, n, d, C, offset, classes, form, w
 @pytest.mark.parametrize("cache_size", [0.001, 1, 4, 200])
 @pytest.mark.parametrize("shrinking", [True, False])
 def test_cache_and_shrinking_change_only_the_speed(cache_size, shrinking):
-    X, y, _ = noisy(3300, 100, noise=0.1)
+    X, y, _ = noisy(3300, 120, noise=0.1)
     X[:, 3:] *= 0.05
     model = SVC(C=10, cache_size=cache_size, shrinking=shrinking).fit(X, y)
     assert_optimal(model, X, y)

@@ -96,7 +96,7 @@ def test_a_band_of_any_capacity(capacity):
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_every_formulation_on_a_band_reports_its_true_gap(estimator):
-    X, y = data_for(estimator, 4500, 100)
+    X, y = data_for(estimator, 4500, 120)
     weights = np.random.default_rng(0).integers(0, 8, len(y)) / 4
     with spy(BandGram, "kernel_rows") as reads, spy(cached.CachedGram, "_admit") as cache_fills:
         model = estimator(n_jobs=2, cache_size=40).fit(X, y, weights)
@@ -108,7 +108,7 @@ def test_every_formulation_on_a_band_reports_its_true_gap(estimator):
 
 
 def test_folds_and_warm_starts_go_on_from_a_band():
-    X, y, _ = noisy(4500, 100)
+    X, y, _ = noisy(4500, 120)
     options = {"probability": True, "random_state": 0}
     with spy(band, "refine") as refined:
         model = SVC(warm_start=True, cache_size=40, **options).fit(X, y)
@@ -123,7 +123,7 @@ def test_folds_and_warm_starts_go_on_from_a_band():
 )
 def test_what_sixteen_bits_cannot_carry_is_still_solved(model):
     X, y, signal = noisy(4300, 2, noise=0.05)
-    X = X @ np.random.default_rng(0).normal(size=(2, 100))  # of so low a rank that rounding shows
+    X = X @ np.random.default_rng(0).normal(size=(2, 120))  # of so low a rank that rounding shows
     y = y if isinstance(model, SVC) else signal
     assert_optimal(model.set_params(cache_size=40).fit(X, y), X, y)
 

@@ -73,6 +73,9 @@ BAND_GAP = 0.5
 _LEAST_HELD_BAND = 3000
 # Bytes of a whole matrix, up to which holding it in float32 is quicker than a band.
 _WHOLE_BEFORE_BAND = 200 << 20
+# Cycles per value (some 1,000 features), from which that is so at any size: a band computes about
+# twice the values, and saves only memory.
+_WHOLE_FROM_CYCLES = 70
 #: In the problem's units: the rounding of a gradient on a held band, up to which it is used; the
 #: gap of its first solve; and the distance from a violation within which a sample joins it.
 BAND_NOISE = 0.005
@@ -239,7 +242,7 @@ def plan_dual(
     return Plan(
         storage=storage,
         cache_bytes=cache_bytes,
-        may_hold=may_hold and not band_capacity,
+        may_hold=may_hold and not (band_capacity and costs.cycles < _WHOLE_FROM_CYCLES),
         band_capacity=band_capacity,
         start=Start.SUBSAMPLE if band_capacity or (is_large and not needs_no_start) else Start.ZERO,
         float32=costs.allows_float32 and n_variables > FLOAT64_UP_TO,

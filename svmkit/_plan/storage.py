@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 # Cycles per float32 value, up to which a kernel row is as quick to compute as to find in a cache.
 _CHEAP_CYCLES = 5.5
+# And up to which that holds for a block of them: some 110 dense features.
+_CHEAP_BLOCK_CYCLES = 9
 # Features, up to which a panel of targets for such rows stays in the processor's cache.
 _CHEAP_FEATURES = 512
 # Cycles to gather one value from a held matrix.
@@ -65,7 +67,7 @@ class KernelCosts(NamedTuple):
     def has_cheap_blocks(self) -> bool:
         """Whether a product is as quick from the samples as from a cache. Sparse ones often are."""
         return self.has_cheap_rows or (
-            self.origin is Origin.COMPILED and self.cycles < _CHEAP_CYCLES
+            self.origin is Origin.COMPILED and self.cycles < _CHEAP_BLOCK_CYCLES
         )
 
     def is_tall(self, n_samples: int) -> bool:

@@ -20,7 +20,7 @@ _VECTOR = 16  # float32 values in the widest register
 # Entries of a panel that stay in L2, so that single kernel rows are cheap whatever the features.
 _CACHED_PANEL = 40_000
 # Entries of the packed samples of a dense tile, which GEMM then streams through its own blocks.
-_DENSE_PANEL = 1 << 20
+_DENSE_PANEL = 1 << 21
 # A block of few samples a side, at many cycles per value (some 1,500 features), uses a packed
 # sample too seldom to pay for the fresh memory of large panels. It reuses those of this small tile.
 _FEW_SAMPLES = 64
