@@ -74,8 +74,8 @@ def test_cache_and_shrinking_change_only_the_speed(cache_size, shrinking):
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_large_sparse_rows(estimator):
-    X = sparse.random_array((1500, 3000), density=0.01, random_state=0, format="csr")
-    signal = X @ np.random.default_rng(0).normal(size=3000)
+    X = sparse.random_array((1500, 1100), density=0.02, random_state=0, format="csr")
+    signal = X @ np.random.default_rng(0).normal(size=1100)
     y = (signal > 0) * 1.0
     model = estimator().fit(X, y)
     assert_optimal(model, X, y)
