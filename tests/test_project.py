@@ -28,7 +28,7 @@ LAYERS = [
     "_smo _linear _bayes",
     "_dual",
     "_model",
-    "_fit _cluster _cuda",
+    "_fit _cluster",
     "_search",
     "_estimators",
     "_diagnosis _interchange",

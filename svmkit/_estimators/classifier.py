@@ -12,7 +12,6 @@ from sklearn.utils.metaestimators import available_if
 
 from svmkit import _validation as rules
 from svmkit._estimators.base import Estimator
-from svmkit._estimators.inputs import on_host
 from svmkit._fit.driver import Report
 from svmkit._fit.labels import encode_labels
 from svmkit._fit.problems import ClassProblems
@@ -24,7 +23,6 @@ from svmkit._typing import (
     Indices,
     Mask,
     SchemeName,
-    Vector,
 )
 
 SCHEME_RULES = {
@@ -164,25 +162,6 @@ class Classifier(ClassifierMixin, Estimator):
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         with self._predictor(X, model) as predictor:
             return model.classes.labels.take(model.classes.predicted(predictor))
-
-    def score(self, X: Collection, y: Vector, sample_weight: Vector | None = None) -> float:
-        """Return the accuracy of ``predict(X)``.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            For ``kernel="precomputed"``, the kernel values against all training samples.
-        y : array-like of shape (n_samples,)
-            The true labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            How much each sample counts.
-
-        Returns
-        -------
-        float
-            The share of the samples that get their true label.
-        """
-        return super().score(X, on_host(y), on_host(sample_weight))
 
     @available_if(offers_probabilities)
     def predict_proba(self, X: Collection) -> Floats:

@@ -10,12 +10,10 @@ from scipy import sparse
 
 from svmkit import _validation as rules
 from svmkit._estimators.base import Estimator
-from svmkit._estimators.device import on_gpu
 from svmkit._estimators.inputs import (
     dense_floats,
     for_user,
     make_read_only,
-    on_host,
     training_data,
     users_sparse,
 )
@@ -36,7 +34,7 @@ from svmkit._model.model import LinearWeights
 from svmkit._model.weights import SparseWeights, laid_out
 from svmkit._plan.dual import Settings
 from svmkit._threads import Workers
-from svmkit._typing import Collection, Device, Floats, Matrix, Vector
+from svmkit._typing import Collection, Floats, Matrix, Vector
 from svmkit.kernels import Kernel
 from svmkit.kernels._supplied import Precomputed
 
@@ -53,9 +51,7 @@ class SupportVectorEstimator(Estimator):
         "epsilon": rules.NON_NEGATIVE,
         "shrinking": rules.BOOLEAN,
         "max_iter": rules.integer(-1),
-        "device": rules.one_of("cpu", "cuda"),
     }
-    device: Device = "cpu"
     support_vectors_: Matrix
     _coef: Matrix
 
@@ -99,8 +95,6 @@ class SupportVectorEstimator(Estimator):
         self, X: Collection, y: Vector | None, sample_weight: Vector | None, progress: Progress
     ) -> Warning | None:
         kernel = kernel_of(self)
-        if self.device == "cuda":
-            X, y, sample_weight = map(on_host, (X, y, sample_weight))
         return self._fit_checked(
             kernel, *training_data(self, kernel, X, y, sample_weight), progress
         )
@@ -128,9 +122,7 @@ class SupportVectorEstimator(Estimator):
     def _kernel_matrix(
         self, kernel: Kernel, X: Collection, weights: Floats, workers: Workers, centred: bool
     ) -> KernelMatrix:
-        moved = on_gpu(kernel, X) if self.device == "cuda" else None
-        matrix = kernel_matrix(self, kernel, X, weights, workers, centred)
-        return matrix._replace(gram=moved(matrix.gram)) if moved else matrix
+        return kernel_matrix(self, kernel, X, weights, workers, centred)
 
     def _earlier_coef(self, problems: Problems) -> Floats | None:
         """Return the last fit's coefficients by sample, if they are wanted and of this shape."""
