@@ -164,8 +164,10 @@ def in_parts(work: Callable[[slice], Result], n_rows: int, row_bytes: float) -> 
         return [work(slice(0, n_rows))]
     parts = [slice(first, min(first + step, n_rows)) for first in range(0, n_rows, step)]
     workers = _open_workers.get()
+    if workers is None or workers._closing:  # a copy of the context may outlast the call
+        return list(map(work, parts))
     with abandoned_when(None):
-        return workers.map(work, parts) if workers else list(map(work, parts))
+        return workers.map(work, parts)
 
 
 class _Scope(threading.local):

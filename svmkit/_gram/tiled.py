@@ -85,7 +85,10 @@ class TiledGram(Gram):
             tiler.accumulate(targets[part], sources, edges, coef, out)
 
         self._in_tiles(work, *sizes, tiling, float32)
-        return sums[0] if len(sums) == 1 else sums.sum(axis=0)
+        if len(sums) == 1:
+            return sums[0]
+        with np.errstate(over="ignore", invalid="ignore"):  # callers look for an overflow
+            return sums.sum(axis=0)
 
     def _in_tiles(
         self,
