@@ -30,7 +30,7 @@ def compare(data: str, X: Any, y: np.ndarray, name: str = "SVC", **options: Any)
 
 
 def header() -> None:
-    print_header("model", "data", "fit ms", "predict ms", "one row, ms")
+    print_header("model", "data", "fit ms", "predict ms", "one sample, ms")
 
 
 def small() -> None:
@@ -53,11 +53,11 @@ def small() -> None:
 def large() -> None:
     header()
     blobs = partial(make_blobs, n_features=10, random_state=0)
-    compare("10,000 rows, 500 classes", *blobs(10_000, centers=500))
-    compare("15,000 rows, 50 classes", *blobs(15_000, centers=50, cluster_std=3))
-    compare("3,000 rows, 100 classes", *blobs(3_000, centers=100, cluster_std=3), probability=True)
+    compare("10,000 samples, 500 classes", *blobs(10_000, centers=500))
+    compare("15,000 samples, 50 classes", *blobs(15_000, centers=50, cluster_std=3))
+    compare("3,000 samples, 100 classes", *blobs(3_000, centers=100, cluster_std=3), probability=True)
     for kernel in ("rbf", "linear"):
-        compare("100,000 rows, far apart", *blobs(100_000, centers=2), kernel=kernel)
+        compare("100,000 samples, far apart", *blobs(100_000, centers=2), kernel=kernel)
     compare("3,000 x 10", *tabular(3_000, 10), C=1e5)
     compare("4,000 x 100,000, sparse", *documents(4_000, words=100_000))
     compare("3,000 texts, 100 classes", *documents(3_000, 100), kernel="linear")
@@ -65,8 +65,8 @@ def large() -> None:
 
 
 def floor() -> None:
-    """Lines within a working set are not counted."""
-    print_header("model", "data", "kernel values in products / (rows x support vectors)")
+    """Kernel rows within a working set are not counted."""
+    print_header("model", "data", "kernel values in products / (samples x support vectors)")
     rows = [(svmkit.SVC(), tabular(100_000, d)) for d in (10, 50)] + [
         (svmkit.SVR(), surface(100_000))
     ]
