@@ -55,7 +55,9 @@ def large() -> None:
     blobs = partial(make_blobs, n_features=10, random_state=0)
     compare("10,000 samples, 500 classes", *blobs(10_000, centers=500))
     compare("15,000 samples, 50 classes", *blobs(15_000, centers=50, cluster_std=3))
-    compare("3,000 samples, 100 classes", *blobs(3_000, centers=100, cluster_std=3), probability=True)
+    compare(
+        "3,000 samples, 100 classes", *blobs(3_000, centers=100, cluster_std=3), probability=True
+    )
     for kernel in ("rbf", "linear"):
         compare("100,000 samples, far apart", *blobs(100_000, centers=2), kernel=kernel)
     compare("3,000 x 10", *tabular(3_000, 10), C=1e5)
