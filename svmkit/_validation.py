@@ -13,7 +13,7 @@ from sklearn.utils import check_array, compute_class_weight
 
 from svmkit import _compressed
 from svmkit._threads import in_parts
-from svmkit._typing import Floats, Indices
+from svmkit._typing import Floats, Indices, Matrix
 
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 _INDEX_TYPES = np.dtype(np.int32), np.dtype(np.int64)
@@ -204,8 +204,17 @@ def is_plain_target(y: Any, n_samples: int) -> bool:
     )
 
 
-def checked_targets(y: np.ndarray) -> Floats:
-    """Return regression targets as float64."""
+def has_several_columns(y: Any) -> bool:
+    """Whether y, which is not yet checked, is a matrix of more than one label or target."""
+    if isinstance(y, list | tuple):
+        return len(y) > 0 and np.ndim(y[0]) == 1 and len(y[0]) > 1
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+    return len(shape) == 2 and shape[1] > 1
+
+
+def checked_targets(y: Matrix) -> Floats:
+    """Return regression targets as a float64 array."""
+    y = y if isinstance(y, np.ndarray) else y.toarray()
     if y.dtype.kind not in "biuf":
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
     y = y.astype(np.float64, copy=False)

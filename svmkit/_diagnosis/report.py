@@ -15,7 +15,14 @@ from svmkit import _validation as rules
 from svmkit._data.collection import count
 from svmkit._diagnosis import findings, geometry
 from svmkit._diagnosis.findings import Finding
-from svmkit._diagnosis.subject import fitted_kernel, fitted_on, kernel_block, spaced, unwrapped
+from svmkit._diagnosis.subject import (
+    check_one_output,
+    fitted_kernel,
+    fitted_on,
+    kernel_block,
+    spaced,
+    unwrapped,
+)
 from svmkit._estimators.access import fitted_model
 from svmkit._estimators.base import Estimator
 from svmkit._estimators.svm_base import SupportVectorEstimator
@@ -135,6 +142,7 @@ def diagnose(
     ['unscaled']
     """
     svm, X = unwrapped(model, X)
+    check_one_output(svm, "diagnose")
     sample_weights = rules.checked_sample_weight(sample_weight, count(X))
     target = _checked_target(svm, X, y)
     if isinstance(svm, SupportVectorEstimator) and not fitted_on(svm, X):

@@ -40,6 +40,14 @@ def unwrapped(model: BaseEstimator, X: Collection) -> tuple[Estimator, Collectio
             )
 
 
+def check_one_output(model: Estimator, user: str) -> None:
+    if (n_outputs := fitted_model(model).n_outputs) > 1:
+        raise ValueError(
+            f"{user} takes a model of one label or target, but this {type(model).__name__} has "
+            f"{n_outputs}. Fit it on one column of y, which gives the same binary model."
+        )
+
+
 def fitted_on(model: Estimator, X: Collection) -> bool:
     """Whether these samples from `unwrapped` seem to be the model's training samples."""
     if count(X) != model.shape_fit_[0]:

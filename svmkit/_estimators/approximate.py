@@ -38,6 +38,8 @@ _RULES = {
 class Approximate(Estimator):
     """A linear model on explicit features, stored as the kernel model that it equals."""
 
+    _takes_several_outputs = True
+
     def _formulation(self) -> Hinge | Tube:
         raise NotImplementedError
 

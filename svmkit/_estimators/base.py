@@ -27,7 +27,7 @@ from svmkit._model.model import Classes, LinearWeights, Model
 from svmkit._model.predictor import Predictor
 from svmkit._monitor import Status
 from svmkit._threads import Workers
-from svmkit._typing import Collection, Floats, Vector
+from svmkit._typing import Collection, Floats, Matrix, MatrixLike, Vector
 from svmkit.kernels._supplied import Precomputed
 
 _CALLBACK_TICKS = 100  # in a fit, one for each per cent
@@ -61,6 +61,8 @@ class Estimator(*ESTIMATOR_MIXINS, BaseEstimator):  # type: ignore[misc]
     _doc_link_module = "svmkit"
     _doc_link_template = "#{estimator_module}.{estimator_name}"
     _rules: ClassVar[Mapping[str, _validation.Rule]]
+    #: Whether y may be an indicator matrix or, for a regressor, have several targets.
+    _takes_several_outputs: ClassVar[bool] = False
     max_time: float | None = None
     n_jobs: int | None
     verbose: bool | int = False
@@ -75,7 +77,7 @@ class Estimator(*ESTIMATOR_MIXINS, BaseEstimator):  # type: ignore[misc]
                 f"Callbacks need scikit-learn 1.9 or later, not {sklearn.__version__}."
             )
 
-    def fit(self, X: Collection, y: Vector, sample_weight: Vector | None = None) -> Self:
+    def fit(self, X: Collection, y: MatrixLike, sample_weight: Vector | None = None) -> Self:
         """Fit the model.
 
         Parameters
@@ -83,8 +85,9 @@ class Estimator(*ESTIMATOR_MIXINS, BaseEstimator):  # type: ignore[misc]
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The training samples. With ``kernel="precomputed"``, their kernel matrix; with a string
             or callable kernel, any sequence that it accepts.
-        y : array-like of shape (n_samples,)
-            Class labels or regression targets.
+        y : {array-like, sparse matrix} of shape (n_samples,) or (n_samples, n_outputs)
+            Class labels or regression targets. The exact, linear and approximate SVMs also take
+            several columns: an indicator matrix of 0 and 1, or several targets.
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of k equals k copies of the sample, and a weight of zero leaves it out.
 
@@ -102,7 +105,7 @@ class Estimator(*ESTIMATOR_MIXINS, BaseEstimator):  # type: ignore[misc]
         """Fit, and return the warning that the user should see, if any."""
         raise NotImplementedError
 
-    def _problems(self, y: np.ndarray, sample_weight: Floats) -> Problems:
+    def _problems(self, y: Matrix, sample_weight: Floats) -> Problems:
         raise NotImplementedError
 
     def _publish(self, model: Model, report: Report) -> None:
@@ -198,9 +201,10 @@ class Estimator(*ESTIMATOR_MIXINS, BaseEstimator):  # type: ignore[misc]
     def _predictor(self, X: Collection, model: Model) -> AbstractContextManager[Predictor]:
         return model.predicting(self._new_samples(X, model), self.n_jobs)
 
-    def _single_margin(self, X: Collection) -> Floats:
-        with self._predictor(X, self._model()) as predictor:
-            return predictor.evaluate(lambda margins: margins[0])
+    def _margins(self, X: Collection, model: Model) -> Floats:
+        """Return a column for each binary model, or a vector if there is only one."""
+        with self._predictor(X, model) as predictor:
+            return predictor.evaluate(lambda margins: margins[0] if len(margins) == 1 else margins)
 
     def _convergence_warning(self, status: np.ndarray, state: str) -> Warning | None:
         """Return the warning for binary problems that ended in these ways, if they need one."""

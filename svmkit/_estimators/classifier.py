@@ -1,27 +1,29 @@
-"""Labels, scores and probabilities from the binary models of a multiclass scheme."""
+"""Labels, scores and probabilities from the binary models of a scheme."""
 
 from __future__ import annotations
 
-from typing import ClassVar, get_args
+from typing import ClassVar, Literal, get_args
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from svmkit import _validation as rules
 from svmkit._estimators.base import Estimator
+from svmkit._estimators.inputs import for_user
 from svmkit._fit.driver import Report
-from svmkit._fit.labels import encode_labels
-from svmkit._fit.problems import ClassProblems
-from svmkit._model.model import Classes, Model
-from svmkit._model.schemes import Scheme
+from svmkit._fit.labels import encode_indicator, encode_labels
+from svmkit._fit.problems import ClassProblems, LabelProblems, Problems
+from svmkit._model.model import Classes, Indicator, Model
+from svmkit._model.schemes import Multilabel, Scheme
 from svmkit._typing import (
     Collection,
     Floats,
     Indices,
     Mask,
+    Matrix,
     SchemeName,
 )
 
@@ -49,6 +51,7 @@ class Classifier(ClassifierMixin, Estimator):
     _label_order: Indices | None = None
     _break_ties = False
     _decision_weights: Floats | None = None
+    _indicator: Literal["dense", "sparse"] | None = None  # the form of y, if it had several labels
 
     def _wants_probabilities(self) -> bool:
         probability = getattr(self, "probability", False)
@@ -57,11 +60,13 @@ class Classifier(ClassifierMixin, Estimator):
     def _wants_pairs(self) -> bool:
         return getattr(self, "decision_function_shape", "ovr") == "ovo"
 
-    def _problems(self, y: np.ndarray, sample_weight: Floats) -> ClassProblems:
+    def _problems(self, y: Matrix, sample_weight: Floats) -> Problems:
+        random = check_random_state(self.random_state) if self._wants_probabilities() else None
+        if y.ndim == 2:
+            return LabelProblems(encode_indicator(y, self.class_weight, sample_weight), random)
         if self.multi_class == "ovr" and self._wants_pairs():
             raise ValueError(_NO_PAIRS)
         labels = encode_labels(y, self.class_weight, sample_weight)
-        random = check_random_state(self.random_state) if self._wants_probabilities() else None
         return ClassProblems(labels, self.multi_class, bool(self.break_ties), random)
 
     def _publish(self, model: Model, report: Report) -> None:
@@ -77,6 +82,9 @@ class Classifier(ClassifierMixin, Estimator):
         self._label_order = classes.scheme.tie_order
         self._break_ties = classes.break_ties
         self._decision_weights = classes.decision_weights
+        self._indicator = None
+        if isinstance(classes, Indicator):
+            self._indicator = "sparse" if classes.is_sparse else "dense"
         if hasattr(self, "probability"):
             slope, bias = np.empty((2, 0)) if classes.sigmoids is None else classes.sigmoids
             self.probA_ = slope.copy()
@@ -91,6 +99,7 @@ class Classifier(ClassifierMixin, Estimator):
         if present is None or len(present) != len(labels):
             present = np.ones(len(labels), bool)
         scheme = Scheme(self._multi_class, present, self._label_order)
+        scheme = Multilabel.of(len(labels)) if self._indicator else scheme
         slope = np.asarray(getattr(self, "probA_", ()))
         bias = np.asarray(getattr(self, "probB_", ()))
         self._require_agreement(slope.shape == bias.shape in ((0,), (scheme.n_models,)))
@@ -98,10 +107,14 @@ class Classifier(ClassifierMixin, Estimator):
         if len(slope):
             sigmoids = np.array([slope, bias], float)
             sigmoids[1] *= self._sigmoid_sign()
+        factors = self.class_weight_ if hasattr(self, "class_weight_") else np.ones(len(labels))
+        if self._indicator:
+            is_sparse = self._indicator == "sparse"
+            return Indicator(labels, scheme, factors, sigmoids=sigmoids, is_sparse=is_sparse)
         return Classes(
             labels,
             scheme,
-            self.class_weight_ if hasattr(self, "class_weight_") else np.ones(len(labels)),
+            factors,
             self._break_ties,
             sigmoids,
             self._decision_weights,
@@ -110,7 +123,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _sigmoid_sign(self) -> float:
         """LIBSVM's sigmoid for two classes is for the first, and our model for the second."""
-        return -1.0 if len(self.classes_) == 2 else 1.0
+        return -1.0 if len(self.classes_) == 2 and not self._indicator else 1.0
 
     def decision_function(self, X: Collection) -> Floats:
         """Return the margins, also when ``probability=True``.
@@ -127,23 +140,25 @@ class Classifier(ClassifierMixin, Estimator):
         -------
         ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_pairs)
             With two classes, one value that is positive for the second. With more, a column per
-            class, or per pair if ``decision_function_shape="ovo"``.
+            class, or per pair if ``decision_function_shape="ovo"``. After a fit on an indicator
+            matrix, a column per label.
         """
         model = self._model()
         classes = model.classes
-        gives_pairs = classes and self._wants_pairs() and classes.scheme.n_classes != 2
-        if classes and gives_pairs and not classes.scheme.is_pairwise:
-            raise ValueError(_NO_PAIRS)
+        if not classes or self._indicator:
+            return self._margins(X, model)
+        if self._wants_pairs() and classes.scheme.n_classes != 2:
+            if not classes.scheme.is_pairwise:
+                raise ValueError(_NO_PAIRS)
+            return self._margins(X, model)
         with self._predictor(X, model) as predictor:
-            if classes and not gives_pairs:
-                return predictor.evaluate(classes.scores)
-            return predictor.evaluate(lambda margins: margins[0] if len(margins) == 1 else margins)
+            return predictor.evaluate(classes.scores)
 
-    def predict(self, X: Collection) -> np.ndarray:
-        """Return the class of each sample.
+    def predict(self, X: Collection) -> Matrix:
+        """Return the class of each sample, or its labels.
 
         If the model has probabilities, it is the class with the largest probability times
-        ``class_weight_``.
+        ``class_weight_``. Each of several labels is given where its margin is positive.
 
         Parameters
         ----------
@@ -152,8 +167,9 @@ class Classifier(ClassifierMixin, Estimator):
 
         Returns
         -------
-        ndarray of shape (n_samples,)
-            Labels from ``classes_``.
+        {ndarray, sparse matrix} of shape (n_samples,) or (n_samples, n_labels)
+            Labels from ``classes_``. After a fit on an indicator matrix, such a matrix, which is
+            sparse if that was.
         """
         model = self._model()
         if model.classes is None:
@@ -161,7 +177,8 @@ class Classifier(ClassifierMixin, Estimator):
         if self._break_ties and self._wants_pairs():
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         with self._predictor(X, model) as predictor:
-            return model.classes.labels.take(model.classes.predicted(predictor))
+            labels = model.classes.predict(predictor)
+        return for_user(labels) if self._indicator else labels
 
     @available_if(offers_probabilities)
     def predict_proba(self, X: Collection) -> Floats:
@@ -175,7 +192,7 @@ class Classifier(ClassifierMixin, Estimator):
         Returns
         -------
         ndarray of shape (n_samples, n_classes)
-            In the order of ``classes_``.
+            In the order of ``classes_``. Those of several labels need not sum to 1.
         """
         model = self._model()
         if not (model.classes and model.classes.has_probabilities):
@@ -199,3 +216,9 @@ class Classifier(ClassifierMixin, Estimator):
         """
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # `multi_output` would promise several columns of any classes.
+        tags.classifier_tags.multi_label = self._takes_several_outputs
+        return tags

@@ -26,7 +26,7 @@ from svmkit._cluster.parcel import Parcel
 from svmkit._cluster.rows import ClusterRows
 from svmkit._estimators import svc, svr
 from svmkit._estimators.classifier import offers_probabilities
-from svmkit._estimators.inputs import validated
+from svmkit._estimators.inputs import one_output_only, validated
 from svmkit._estimators.kernel import kernel_of, resolved
 from svmkit._estimators.svm_base import SupportVectorEstimator
 from svmkit._fit.progress import Progress
@@ -75,6 +75,7 @@ def _on_block(
 class OnCluster(SupportVectorEstimator):
     _local: ClassVar[type[SupportVectorEstimator]]
     _metric: ClassVar[Callable[..., float]]
+    _takes_several_outputs = False
 
     def _connection(self) -> Client:
         try:
@@ -118,7 +119,10 @@ class OnCluster(SupportVectorEstimator):
         *chunks, summary = link.hold(link.client.compute([*blocks, _for_driver(pairing)]))
         vectors, index_ends = link.results([summary])[0]
         names = getattr(self, "feature_names_in_", None)
-        y = validate_data(self, y=vectors.get("y", y))  # which forgets the names
+        y = vectors.get("y", y)
+        if rules.has_several_columns(y):
+            raise one_output_only(f"svmkit.dask.{type(self).__name__}")
+        y = validate_data(self, y=y)  # which forgets the names
         if columns is not None:
             validate_data(self, columns, skip_check_array=True)
         elif names is not None:

@@ -96,14 +96,21 @@ def training_data(
     X: Collection,
     y: Vector | None,
     sample_weight: Vector | None,
-) -> tuple[Collection, np.ndarray, Floats]:
+) -> tuple[Collection, Matrix, Floats]:
     """Return the arguments of `fit`, checked for this kernel or for a linear model."""
     target = get_tags(estimator).target_tags
     is_precomputed = isinstance(kernel, Precomputed)
     checked_y: Any = None
+    # One column is taken as a vector, with a warning, except by scikit-learn's KernelRidge.
+    multi_output = target.multi_output and not estimator._takes_several_outputs
+    if target.required and _validation.has_several_columns(y):
+        if not (multi_output or estimator._takes_several_outputs):
+            raise one_output_only(type(estimator).__name__)
+        multi_output = True
+        y = _validation.canonical(y, "y")
     if kernel is not None and kernel._reads_objects:
         if target.required:
-            checked_y = validate_data(estimator, y=y, multi_output=target.multi_output)
+            checked_y = validate_data(estimator, y=y, multi_output=multi_output)
         vars(estimator).pop("n_features_in_", None)  # objects need not have features
         X = validated(estimator, as_collection(X), skip_check_array=True)
         if not hasattr(X, "shape"):  # the length of a list's first sample is no rule for others
@@ -114,12 +121,19 @@ def training_data(
     elif is_precomputed and sparse.issparse(X):
         raise TypeError("Sparse precomputed kernels are not supported; pass X.toarray().")
     elif target.required:
-        X, checked_y = validated(estimator, X, y, order="C", multi_output=target.multi_output)
+        X, checked_y = validated(estimator, X, y, order="C", multi_output=multi_output)
     else:
         X = validated(estimator, X, order="C")
     if is_precomputed and X.shape[0] != X.shape[1]:
         raise ValueError(f"A precomputed kernel matrix must be square, but X is {X.shape}.")
     return X, checked_y, _validation.checked_sample_weight(sample_weight, count(X))
+
+
+def one_output_only(name: str) -> ValueError:
+    return ValueError(
+        f"{name} fits one label or target, so y should be a 1d array. For several columns, wrap it "
+        "in OneVsRestClassifier or MultiOutputRegressor."
+    )
 
 
 def for_user(matrix: Collection) -> Collection:

@@ -7,21 +7,21 @@ from typing import ClassVar, Literal
 
 import numpy as np
 from sklearn.base import is_regressor
-from sklearn.utils import check_X_y
+from sklearn.utils import Tags, check_X_y
 
 from svmkit import _validation as rules
 from svmkit._estimators.inputs import training_data
 from svmkit._estimators.linear_base import LinearClassifier, LinearEstimator
 from svmkit._estimators.regressor import Regressor
 from svmkit._fit.driver import Report
-from svmkit._fit.labels import encode_labels
+from svmkit._fit.labels import encode_indicator, encode_labels
 from svmkit._fit.linear import Hinge, Joint, LinearSettings, Tube, fit_linear
-from svmkit._fit.problems import ClassProblems
+from svmkit._fit.problems import ClassProblems, LabelProblems, Problems
 from svmkit._fit.progress import Progress
 from svmkit._linear.penalties import L1, L2, ElasticNet
 from svmkit._model.model import LinearWeights
 from svmkit._public import public
-from svmkit._typing import ClassWeight, Collection, Floats, Seed, Vector
+from svmkit._typing import ClassWeight, Collection, Floats, Matrix, Seed, Vector
 
 #: Each value of `penalty`, with the way to its class from the estimator's other parameters.
 PENALTIES = {
@@ -44,6 +44,8 @@ _RULES = {
 
 
 class ExactLinear(LinearEstimator):
+    _takes_several_outputs = True
+
     def _formulation(self) -> Hinge | Tube | Joint:
         raise NotImplementedError
 
@@ -71,7 +73,8 @@ class ExactLinear(LinearEstimator):
 
     def _publish_function(self, function: LinearWeights, report: Report) -> None:
         # As in scikit-learn, a feature's weights lie together, where a sparse sample reads them.
-        self.coef_ = function.coef[0] if is_regressor(self) else np.asfortranarray(function.coef)
+        is_vector = len(function.coef) == 1 and is_regressor(self)
+        self.coef_ = function.coef[0] if is_vector else np.asfortranarray(function.coef)
         self.intercept_ = function.intercept if self.fit_intercept else 0.0
         self.dual_gap_ = report.gap
         self.n_iter_ = int(report.steps.max())
@@ -200,8 +203,20 @@ class LinearSVC(LinearClassifier, ExactLinear):
             )
         return Joint(self.C)
 
-    def _problems(self, y: np.ndarray, sample_weight: Floats) -> ClassProblems:
-        return ClassProblems(encode_labels(y, self.class_weight, sample_weight), "ovr")
+    def _problems(self, y: Matrix, sample_weight: Floats) -> Problems:
+        if y.ndim == 1:
+            return ClassProblems(encode_labels(y, self.class_weight, sample_weight), "ovr")
+        if self.multi_class != "ovr":
+            raise ValueError(
+                "multi_class='crammer_singer' picks one class for each sample, so y should be a 1d "
+                "array. For an indicator matrix, use multi_class='ovr'."
+            )
+        return LabelProblems(encode_indicator(y, self.class_weight, sample_weight))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = self.multi_class == "ovr"
+        return tags
 
 
 @public()

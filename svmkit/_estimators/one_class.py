@@ -100,6 +100,8 @@ class OneClassSVM(OutlierMixin, SupportVectorEstimator):
     [1, -1]
     """
 
+    _takes_several_outputs = False
+
     def __init__(
         self,
         *,
@@ -176,7 +178,7 @@ class OneClassSVM(OutlierMixin, SupportVectorEstimator):
         ndarray of shape (n_samples,)
             The margins.
         """
-        return self._single_margin(X)
+        return self._margins(X, self._model())
 
     def score_samples(self, X: Collection) -> Floats:
         """Return ``decision_function(X) + offset_``.

@@ -183,7 +183,7 @@ class RVR(Regressor, RelevanceMachine):
             not grow far from the data, where the basis functions vanish.
         """
         if not return_std:
-            return self._single_margin(X)
+            return self._margins(X, self._model())
         self._check_fitted()
         function = self._function()
         # Further models, whose squared margins add up to the variance.

@@ -52,6 +52,7 @@ class SupportVectorEstimator(Estimator):
         "shrinking": rules.BOOLEAN,
         "max_iter": rules.integer(-1),
     }
+    _takes_several_outputs = True
     support_vectors_: Matrix
     _coef: Matrix
 
@@ -100,7 +101,7 @@ class SupportVectorEstimator(Estimator):
         )
 
     def _fit_checked(
-        self, kernel: Kernel, X: Collection, y: np.ndarray, weights: Floats, progress: Progress
+        self, kernel: Kernel, X: Collection, y: Matrix, weights: Floats, progress: Progress
     ) -> Warning | None:
         problems = self._problems(y, weights)
         formulation = self._formulation()
@@ -145,6 +146,7 @@ class SupportVectorEstimator(Estimator):
         has_vectors = not (kernel._reads_objects or isinstance(kernel, Precomputed))
         support_vectors = vectors if has_vectors else np.empty((0, 0))
         is_sparse = sparse.issparse(support_vectors)
+        is_one = len(report.steps) == 1 and not hasattr(self, "classes_")
         self.__dict__.update(  # all at once, which spares `__setattr__`
             support_=function.support.indices.astype(np.int32),
             n_support_=function.support.counts.astype(np.int32),
@@ -156,7 +158,7 @@ class SupportVectorEstimator(Estimator):
             kkt_gap_=report.gap,
             dual_objective_=report.objective,
             fit_status_=int(np.count_nonzero(report.status) > 0),
-            n_iter_=report.steps if hasattr(self, "classes_") else int(report.steps[0]),
+            n_iter_=int(report.steps[0]) if is_one else report.steps,
             _coef=None,
         )
         self._keep_coef(for_user(function.weights))

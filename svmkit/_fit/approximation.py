@@ -17,7 +17,7 @@ from svmkit._dense import eigen
 from svmkit._fit.driver import Fit
 from svmkit._fit.limits import check_memory, check_models_fit
 from svmkit._fit.linear import Hinge, LinearSettings, Tube, fit_on_design
-from svmkit._fit.problems import ClassProblems, Problems
+from svmkit._fit.problems import Problems
 from svmkit._fit.progress import Progress
 from svmkit._gram.base import Gram
 from svmkit._linear.penalties import L2
@@ -60,8 +60,7 @@ def fit_approximation(
 ) -> Fit:
     """Fit a linear model on explicit features, and return the kernel model that it equals."""
     method, size, random, budget, tol, max_iter = settings
-    if isinstance(problems, ClassProblems):
-        check_models_fit(problems, 3 * min(size, count(X)), n_coef_rows=0)
+    check_models_fit(problems, 3 * min(size, count(X)), n_coef_rows=0)
     if method == "fourier":
         basis = Basis(FourierFeature(), frequencies(kernel, X, size, random))
     else:

@@ -97,12 +97,12 @@ def train(trainer: Trainer) -> Floats | None:
     problems = trainer.problems
     progress = trainer.progress
     status = trainer.report.status
-    folds = problems.folds
+    is_calibrated = problems.is_calibrated
     sigmoids = np.zeros((2, len(problems)))
-    progress.n_tasks = len(problems.fitted) * (1 if folds is None else 1 + N_FOLDS)
+    progress.n_tasks = len(problems.fitted) * (1 + N_FOLDS * is_calibrated)
 
     def calibrated(solved: Solved) -> None:
-        assert folds is not None
+        folds = problems.folds_of(solved.problems[0])
         own = status[solved.problems]
         status[solved.problems] = np.where(own, own, Status.TIME_LIMIT)  # should this be cut short
         sigmoids[0, solved.problems] = -1
@@ -113,13 +113,13 @@ def train(trainer: Trainer) -> Floats | None:
 
     with suppress(OutOfTime):
         for wave in trainer.waves():
-            _run(wave, trainer, None if folds is None else calibrated)
+            _run(wave, trainer, calibrated if is_calibrated else None)
     if len(missing := trainer.unsolved):
         with abandoned_when(None):
             trainer.stand_in(missing)
         trainer.report.record(missing, np.inf, np.nan, 0, Status.TIME_LIMIT)
         sigmoids[:, missing] = [[-1], [0]]
-    return None if folds is None else sigmoids
+    return sigmoids if is_calibrated else None
 
 
 def _run(wave: Wave, trainer: Trainer, then: Callable[[Solved], None] | None) -> None:

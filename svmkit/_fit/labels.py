@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 
-from svmkit._typing import ClassWeight, Floats, Indices
+from svmkit._typing import ClassWeight, Floats, Indices, Matrix
 from svmkit._validation import class_factors
 
 
@@ -45,3 +46,55 @@ def _encoded(y: np.ndarray) -> tuple[np.ndarray, Indices]:
     ascending = np.sort(y)
     classes = np.concatenate([ascending[:1], ascending[1:][ascending[1:] != ascending[:-1]]])
     return classes, classes.searchsorted(y)
+
+
+class LabelSets(NamedTuple):
+    """An indicator matrix. Arrays of shape (n_labels, 2) are for the samples without and with."""
+
+    positives: Matrix  # CSR of shape (n_labels, n_samples), with ascending indices and no zeros
+    class_weight: Floats
+    sample_weight: Floats
+    counts: Indices  # of the samples that have weight
+    totals: Floats  # of sample weight times class weight
+    is_sparse: bool  # as it was given
+
+
+def encode_indicator(y: Matrix, class_weight: ClassWeight, sample_weight: Floats) -> LabelSets:
+    """Return the labels in y, of shape (n_samples, n_labels), which is dense or canonical CSR."""
+    values = y.data if sparse.issparse(y) else y
+    is_set = values == 1
+    if np.count_nonzero(is_set) + np.count_nonzero(values == 0) < values.size:
+        found = values[~is_set & (values != 0)][:1].tolist()[0]
+        raise ValueError(
+            f"A y with several columns must be an indicator matrix of 0 and 1, but it holds "
+            f"{found!r}. For several outputs with classes of their own (multiclass-multioutput), "
+            "use sklearn.multioutput.MultiOutputClassifier; for quantities, use a regressor."
+        )
+    marks = sparse.csr_array((is_set, y.indices, y.indptr), y.shape) if values is not y else is_set
+    positives = sparse.csr_array(marks).T.tocsr()
+    positives.eliminate_zeros()
+    has_weight = (sample_weight > 0).astype(np.intp)
+    counts = _by_side(positives, has_weight)
+    # A side with samples keeps some weight, even if the difference of two sums has lost it.
+    least = sample_weight[sample_weight > 0].min()
+    totals = np.maximum(_by_side(positives, sample_weight), least) * (counts > 0)
+    factors = _side_factors(class_weight, totals)
+    return LabelSets(positives, factors, sample_weight, counts, totals * factors, values is not y)
+
+
+def _by_side(positives: Matrix, values: np.ndarray) -> np.ndarray:
+    with_label = positives @ values
+    return np.column_stack([values.sum() - with_label, with_label])
+
+
+def _side_factors(class_weight: ClassWeight, totals: Floats) -> Floats:
+    sides = np.arange(2)
+    if isinstance(class_weight, str):
+        return np.array([class_factors(class_weight, sides, sides, own) for own in totals])
+    is_valid = not class_weight or set(class_weight) <= {0, 1}
+    if not is_valid or not (factors := class_factors(class_weight, sides, sides, totals[0])).all():
+        raise ValueError(
+            "With an indicator matrix, class_weight gives a weight above zero to 0 and 1, the "
+            f"samples without and with each label. Got {class_weight!r}."
+        )
+    return np.tile(factors, (len(totals), 1))

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from svmkit._data.layout import check_width
-from svmkit._fit.problems import ClassProblems
+from svmkit._fit.problems import ClassProblems, LabelProblems, Problems
 
 MOST_MODELS = 5_000_000  # the pairs of about 3,000 classes
 # the least that a linear fit holds at once
@@ -49,12 +49,15 @@ def check_weights_fit(n_models: int, n_features: int) -> None:
     check_memory(size, job, "Drop the empty columns, or hash into fewer.")
 
 
-def check_models_fit(problems: ClassProblems, weights_per_model: int, n_coef_rows: int) -> None:
+def check_models_fit(problems: Problems, weights_per_model: int, n_coef_rows: int) -> None:
     """Raise unless the binary models' weights, and so many coefficients a sample, fit in memory."""
     n_models = len(problems)
     n_samples = len(problems.weights)
     size = 8 * (2 * n_coef_rows * n_samples + n_models * (weights_per_model + 12))
-    if n_models > MOST_MODELS or size > physical_memory():
+    if not isinstance(problems, ClassProblems):
+        if n_models > 1:
+            check_memory(size, f"A y with {n_models:,} columns", "Fit fewer of them at a time.")
+    elif n_models > MOST_MODELS or size > physical_memory():
         raise ValueError(
             f"y has {problems.scheme.n_classes:,} classes in {n_samples:,} samples, which needs "
             f"{n_models:,} binary models and {size / 1e9:.1f} GB; the limits are {MOST_MODELS:,} "
@@ -64,21 +67,31 @@ def check_models_fit(problems: ClassProblems, weights_per_model: int, n_coef_row
         )
 
 
-def check_nu_feasible(nu: float, problems: ClassProblems) -> None:
+def check_nu_feasible(nu: float, problems: Problems) -> None:
     """Raise unless, in every problem, each side holds at least nu / 2 of the weight."""
-    totals = problems.labels.totals
-    classes = problems.labels.classes
-    present = np.flatnonzero(totals)
-    light = present[totals[present].argmin()]
-    heavy = present[totals[present].argmax()]
-    if problems.scheme.is_pairwise:
-        limit = 2 * totals[light] / (totals[light] + totals[heavy])
-    else:
-        limit = 2 * totals[light] / totals.sum()
+    if not len(problems.fitted):
+        return
+    limit, cause = _most_nu(problems)
     if nu > limit * (1 + 1e-12):
         digits = 3 - math.floor(math.log10(limit))
         shown = math.floor(limit * (1 + 1e-12) * 10**digits) / 10**digits
         raise ValueError(
-            f"nu={nu:g} is infeasible: class {classes[light]} is too small beside the others, so "
-            f"nu can be at most {shown:g}. Lower nu, or set class_weight='balanced'."
+            f"nu={nu:g} is infeasible: {cause}, so nu can be at most {shown:g}. Lower nu, or set "
+            "class_weight='balanced'."
         )
+
+
+def _most_nu(problems: Problems) -> tuple[float, str]:
+    """Return the largest feasible nu, and what sets it."""
+    if isinstance(problems, LabelProblems):
+        totals = problems.labels.totals[problems.fitted]
+        shares = totals.min(axis=1) / totals.sum(axis=1)
+        label = problems.fitted[shares.argmin()]
+        return 2 * shares.min(), f"label {label} is too rare or too common"
+    assert isinstance(problems, ClassProblems)
+    totals = problems.labels.totals
+    present = np.flatnonzero(totals)
+    light = present[totals[present].argmin()]
+    whole = totals[light] + totals.max() if problems.scheme.is_pairwise else totals.sum()
+    cause = f"class {problems.labels.classes[light]} is too small beside the others"
+    return 2 * totals[light] / whole, cause

@@ -14,7 +14,7 @@ from svmkit._data.layout import densified_if_cheap
 from svmkit._fit import limits
 from svmkit._fit.calibration import Solved
 from svmkit._fit.driver import Fit, Trainer, Wave, train
-from svmkit._fit.problems import ClassProblems, Problems
+from svmkit._fit.problems import ClassProblems, LabelProblems, Problems
 from svmkit._fit.progress import Progress
 from svmkit._linear.losses import CrammerSinger, Loss, ScalarLoss
 from svmkit._linear.penalties import Penalty
@@ -35,9 +35,9 @@ class Hinge(NamedTuple):
     #: If not, a class's weight counts only in its own problem against the rest, as in LIBLINEAR.
     weighs_the_rest: bool = True
 
-    def loss(self, problems: Problems, samples: Indices, y: Floats) -> Loss:
-        weights = problems.weights[samples]
-        if not self.weighs_the_rest and len(problems) > 1:
+    def loss(self, problems: Problems, index: int, samples: Indices, y: Floats) -> Loss:
+        weights = problems.weights_of(index, samples, y)
+        if not self.weighs_the_rest and isinstance(problems, ClassProblems) and len(problems) > 1:
             weights = np.where(y > 0, weights, problems.sample_weight[samples])
         return ScalarLoss.hinge(y, self.C * weights, self.squared)
 
@@ -49,8 +49,9 @@ class Tube(NamedTuple):
     epsilon: float
     squared: bool
 
-    def loss(self, problems: Problems, samples: Indices, y: Floats) -> Loss:
-        return ScalarLoss.tube(y, self.C * problems.weights[samples], self.epsilon, self.squared)
+    def loss(self, problems: Problems, index: int, samples: Indices, y: Floats) -> Loss:
+        cost = self.C * problems.weights_of(index, samples, y)
+        return ScalarLoss.tube(y, cost, self.epsilon, self.squared)
 
 
 class Joint(NamedTuple):
@@ -92,8 +93,7 @@ def fit_linear(
 ) -> Fit:
     """Return the model for the samples X. A `start` has a row for each problem."""
     limits.check_weights_fit(1, X.shape[1])
-    if isinstance(problems, ClassProblems):
-        limits.check_models_fit(problems, 3 * X.shape[1], n_coef_rows=0)
+    limits.check_models_fit(problems, 3 * X.shape[1], n_coef_rows=0)
     limits.check_weights_fit(len(problems.fitted), X.shape[1])
     X = densified_if_cheap(X)
     is_free = settings.has_free_intercept
@@ -111,14 +111,16 @@ def fit_on_design(
     progress: Progress,
     start: LinearWeights | None = None,
 ) -> Fit:
-    """As `fit_linear`, on a design of `problems.samples`. It reports on `problems.fitted`."""
+    """As `fit_linear`, on a design of `problems.samples`. A class without weight gets no report."""
     if isinstance(formulation, Joint) and len(problems) == 1:
         # Two joint models are each other's negatives, which makes this a plain hinge loss.
         formulation = Hinge(2 * formulation.C, squared=False)
     trainer = _LinearTrainer(design, formulation, problems, settings, progress, start)
     sigmoids = train(trainer)
-    reported = problems.fitted[: 1 if isinstance(formulation, Joint) else None]
-    return Fit(Model(trainer.weights(), problems.classes(sigmoids)), trainer.report.of(reported))
+    report = trainer.report
+    if isinstance(problems, ClassProblems):
+        report = report.of(problems.fitted[: 1 if isinstance(formulation, Joint) else None])
+    return Fit(Model(trainer.weights(), problems.classes(sigmoids)), report)
 
 
 class _Posed(NamedTuple):
@@ -150,7 +152,8 @@ class _LinearTrainer(Trainer):
         if isinstance(formulation, Tube) and settings.has_free_intercept:
             self.level[:] = [np.median(problems.ascending(index)[1]) for index in problems.fitted]
         self.is_warm = start is not None
-        self.w = np.zeros((len(problems), design.width))
+        # In the order of `coef_`, so that a large model exists only once.
+        self.w = np.zeros((len(problems), design.width), order="F")
         if start is not None:
             fitted = problems.fitted
             coef = start.coef[fitted]
@@ -160,7 +163,7 @@ class _LinearTrainer(Trainer):
             self.w[fitted, self.n_features :] = intercept[:, None] / (self.bias or 1)
 
     def weights(self) -> LinearWeights:
-        coef = self.w[:, : self.n_features].copy()
+        coef = self.w[:, : self.n_features]
         intercept = self.bias * self.w[:, self.n_features :].sum(axis=1)
         if self.design.centre is not None:
             intercept -= coef @ self.design.centre
@@ -168,6 +171,8 @@ class _LinearTrainer(Trainer):
 
     def waves(self) -> Iterator[Wave]:
         fitted = self.problems.fitted
+        if not len(fitted):
+            return
         # A job is an array of shape (problems that are solved together, outputs of each).
         jobs: Any = fitted[:, None, None]
         if isinstance(self.formulation, Joint):
@@ -175,7 +180,8 @@ class _LinearTrainer(Trainer):
         common_plan = None
         together = 1
         if len(jobs) > 1 and not self.problems.is_packed:
-            common_plan = plan_for(self._posed(fitted[:1]).problem, self.is_warm, len(fitted))
+            first = self._posed(fitted[:1]).problem
+            common_plan = plan_for(first, self.is_warm, self.problems.imbalance)
             together = problems_together(self.design.sizes, common_plan)
         if together > 1:
             jobs = np.array_split(fitted[:, None], math.ceil(len(fitted) / together))
@@ -187,9 +193,13 @@ class _LinearTrainer(Trainer):
         yield Wave(jobs, partial(self._solve, common_plan), self._side_by_side // together, plan)
 
     def stand_in(self, missing: Indices) -> None:
-        is_against_the_rest = len(self.problems) > 1 and not self.problems.is_packed
-        if is_against_the_rest and not self.is_warm:  # a class that was not fitted should not win
-            self.w[missing, self.n_features :] = -1 / (self.bias or 1)
+        problems = self.problems
+        if self.is_warm:
+            return
+        if isinstance(problems, LabelProblems):
+            self.w[missing, self.n_features :] = problems.majority[missing, None] / (self.bias or 1)
+        elif isinstance(problems, ClassProblems) and not problems.scheme.is_pairwise:
+            self.w[missing, self.n_features :] = -1 / (self.bias or 1)  # so that it does not win
 
     @property
     def _side_by_side(self) -> int:
@@ -205,7 +215,7 @@ class _LinearTrainer(Trainer):
             cost = self.formulation.C * problems.weights[samples]
             loss: Loss = CrammerSinger(codes, cost, len(indices))
         else:
-            loss = self.formulation.loss(problems, samples, y - self.level[indices[0]])
+            loss = self.formulation.loss(problems, indices[0], samples, y - self.level[indices[0]])
         design = self.design
         if problems.is_packed:
             design = design.take(problems.samples.searchsorted(samples))
@@ -224,7 +234,7 @@ class _LinearTrainer(Trainer):
 
     def _solve(self, plan: LinearPlan | None, job: Indices) -> list[Solved]:
         posed = [self._posed(indices) for indices in job]
-        starts = [self.w[indices] if self.is_warm else None for indices in job]
+        starts = [self.w[indices].copy() if self.is_warm else None for indices in job]
         results = self._minima([each.problem for each in posed], starts, plan)
         return list(map(self._recorded, job, posed, results))
 

@@ -17,8 +17,8 @@ from svmkit._fit import limits, nearest_mean
 from svmkit._fit.batches import PairBatches
 from svmkit._fit.calibration import Solved
 from svmkit._fit.driver import Fit, Trainer, Wave, train
-from svmkit._fit.formulations import Classification, Formulation, Terms
-from svmkit._fit.problems import ClassProblems, Problems
+from svmkit._fit.formulations import Classification, Formulation, NuSvc, Terms
+from svmkit._fit.problems import ClassProblems, LabelProblems, Problems, Targets
 from svmkit._fit.progress import Progress
 from svmkit._fit.task import Task, solve_within_precision
 from svmkit._gram.arena import Arena
@@ -57,11 +57,13 @@ def fit_svm(
     earlier: Floats | SolutionPath | None = None,
 ) -> Fit:
     """Return the model. `earlier` coefficients have shape (n_coef_rows, n_samples)."""
-    if isinstance(problems, ClassProblems):
-        has_weights = matrix.kernel._is_linear and not sparse.issparse(matrix.X)
-        n_weights = matrix.X.shape[1] if has_weights else 0
-        limits.check_models_fit(problems, n_weights, problems.scheme.n_classes)
-    formulation.check(problems)
+    has_weights = matrix.kernel._is_linear and not sparse.issparse(matrix.X)
+    n_weights = matrix.X.shape[1] if has_weights else 0
+    limits.check_models_fit(problems, n_weights, problems.n_coef_rows)
+    if isinstance(problems, LabelProblems) and isinstance(formulation, NuSvc):
+        limits.check_nu_feasible(formulation.nu, problems)
+    else:
+        formulation.check(problems)
     trainer = _KernelTrainer(matrix.gram, formulation, problems, settings, progress, earlier)
     with abandoned_when(progress.is_overdue):
         sigmoids = train(trainer)
@@ -101,9 +103,11 @@ class _KernelTrainer(Trainer):
     def stand_in(self, missing: Indices) -> None:
         if isinstance(self.problems, ClassProblems):
             nearest_mean.fill_in(self.coef, self.intercept, self.gram, self.problems, missing)
-            return
-        for index in missing.tolist():
-            self.intercept[index] = self.formulation.constant(self.problems.ascending(index)[1])
+        elif isinstance(self.problems, LabelProblems):
+            self.intercept[missing] = self.problems.majority[missing]
+        else:
+            for index in missing.tolist():
+                self.intercept[index] = self.formulation.constant(self.problems.ascending(index)[1])
 
     def _plan(self, gram: Gram, n_samples: int, settings: Settings, reads: float | None) -> Plan:
         n_variables = n_samples * self.formulation.variables_per_sample
@@ -177,7 +181,8 @@ class _KernelTrainer(Trainer):
     def _solve(self, index: int, solver: Solver) -> Iterator[Solved]:
         samples, y = self.problems.by_side(index)
         entries = self.problems.coef_rows(index, y), samples
-        task = Task(solver, self.progress.task(), samples, y, self.problems.weights[samples])
+        weights = self.problems.weights_of(index, samples, y)
+        task = Task(solver, self.progress.task(), samples, y, weights)
         if isinstance(self.earlier, dict):
             task.earlier = self.earlier.get(index)
         elif self.earlier is not None:
@@ -187,14 +192,14 @@ class _KernelTrainer(Trainer):
         if isinstance(self.earlier, dict) and solution:
             self.earlier[index] = solution
         is_empty = model.status == Status.TIME_LIMIT and not model.coef.any()
-        if is_empty and isinstance(self.problems, ClassProblems):
+        if is_empty and not isinstance(self.problems, Targets):
             return  # so that it gets a stand-in
         self.coef[entries] = model.coef
         self.intercept[index] = model.intercept
         if model.weights is not None:
             self.weights[index] = model.weights
         self.report.record(index, model.gap, model.objective, model.steps, model.status)
-        if solution and self.problems.folds is not None:
+        if solution and self.problems.is_calibrated:
             yield self._for_calibration(index, task, solution)
 
     def _for_calibration(self, index: int, task: Task, solution: Solution) -> Solved:

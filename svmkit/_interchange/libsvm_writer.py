@@ -51,7 +51,8 @@ def save_libsvm_model(
     Raises
     ------
     ValueError
-        If the format cannot express the model's kernel, labels or multiclass scheme.
+        If the format cannot express the model's kernel, labels, multiclass scheme or several
+        outputs.
     """
     rules.check_values("save_libsvm_model", locals(), {"zero_based": rules.BOOLEAN})
     if type(model) not in _SVM_TYPES:
@@ -60,7 +61,9 @@ def save_libsvm_model(
             f"not {type(model).__module__}.{type(model).__name__}. Pass a search's "
             f"best_estimator_ or a Pipeline's last step, or convert with from_sklearn."
         )
-    function, classes = fitted_model(model)
+    function, classes = fitted = fitted_model(model)
+    if fitted.n_outputs > 1:
+        raise refusal(model, _TARGET, "it has several labels or targets. Fit and save each alone")
     assert isinstance(function, KernelExpansion)
     kernel = function.kernel
     svm_type = _SVM_TYPES[type(model)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from svmkit._model.expansion import KernelExpansion
 from svmkit._model.predictor import KernelPredictor, LinearPredictor, Predictor
@@ -67,8 +68,35 @@ class Classes:
             return predictor.evaluate(lambda margins: self.scheme.best(self._merits(margins)))
         return predictor.labels(self.scheme, self.break_ties)
 
+    def predict(self, predictor: Predictor) -> Matrix:
+        """Return the samples' labels, in the form of the y that was fitted."""
+        return self.labels.take(self.predicted(predictor))
+
     def _merits(self, margins: Floats) -> Floats:
         return self.factors[:, None] * self.probabilities(margins)
+
+
+@dataclass(frozen=True)
+class Indicator(Classes):
+    """The columns of an indicator matrix, under the `Multilabel` scheme.
+
+    `class_weight` has shape (n_labels, 2), for the samples without and with each label.
+    """
+
+    is_sparse: bool = False
+
+    def scores(self, margins: Floats) -> Floats:
+        return margins
+
+    def predicted(self, predictor: Predictor) -> Indices:
+        """Return 0 or 1 for each sample and label. As in scikit-learn, the margin decides."""
+        return predictor.evaluate(lambda margins: (margins > 0).astype(np.intp))
+
+    def predict(self, predictor: Predictor) -> Matrix:
+        if not self.is_sparse:
+            return self.predicted(predictor)
+        parts = predictor.by_chunk(lambda margins: sparse.csr_array(margins.T > 0))
+        return sparse.vstack(parts, "csr", np.intp)
 
 
 class Model(NamedTuple):
@@ -76,6 +104,12 @@ class Model(NamedTuple):
 
     function: KernelExpansion | LinearWeights
     classes: Classes | None = None
+
+    @property
+    def n_outputs(self) -> int:
+        """The columns of the y that was fitted: its labels or targets, or else 1."""
+        is_one = self.classes is not None and not isinstance(self.classes, Indicator)
+        return 1 if is_one else len(self.function.intercept)
 
     def predicting(self, X: Collection, n_jobs: int | None) -> Predictor:
         """Return a context that gives the margins of checked samples, a chunk at a time."""

@@ -19,7 +19,7 @@ from svmkit._model.expansion import KernelExpansion
 from svmkit._model.schemes import Scheme
 from svmkit._model.weights import DenseWeights, SparseWeights, laid_out
 from svmkit._plan.prediction import FEW_SAMPLES, ModelSizes, dag_samples, linear_chunk
-from svmkit._threads import Workers
+from svmkit._threads import Result, Workers
 from svmkit._typing import Collection, Floats, Indices, Mask, Matrix
 from svmkit.kernels._supplied import Function
 
@@ -53,6 +53,10 @@ class Predictor(ABC):
         """Return `reduce` of the margins, transposed so that samples come first."""
         return self._in_chunks(lambda chunk: reduce(self._finite_margins(chunk)).T)
 
+    def by_chunk(self, reduce: Callable[[Floats], Matrix]) -> list[Matrix]:
+        """Return `reduce` of each chunk's margins, for results that are no dense array."""
+        return self._map(lambda chunk: reduce(self._finite_margins(chunk)))
+
     def labels(self, scheme: Scheme, break_ties: bool = False) -> Indices:
         """Return the class index of each sample."""
         return self.evaluate(lambda margins: scheme.labels(margins, break_ties))
@@ -65,19 +69,25 @@ class Predictor(ABC):
 
     def _in_chunks(self, function: Callable[[slice], np.ndarray]) -> np.ndarray:
         n = count(self.X)
-        step = self.chunk_size
-        if n <= step:
+        if n <= self.chunk_size:
             return np.ascontiguousarray(function(_ALL))
-        step = math.ceil(n / math.ceil(n / step))
         held: dict[str, np.ndarray] = {}
 
-        def work(first: int) -> None:
-            part = function(slice(first, first + step))
+        def work(chunk: slice) -> None:
+            part = function(chunk)
             out = held.setdefault("out", np.empty((n, *part.shape[1:]), part.dtype))
-            out[first : first + step] = part
+            out[chunk] = part
 
-        self.workers.map(work, range(0, n, step), at_once=None if self.is_thread_safe else 1)
+        self._map(work)
         return held["out"]
+
+    def _map(self, function: Callable[[slice], Result]) -> list[Result]:
+        n = count(self.X)
+        if n <= self.chunk_size:
+            return [function(_ALL)]
+        step = math.ceil(n / math.ceil(n / self.chunk_size))
+        chunks = [slice(first, first + step) for first in range(0, n, step)]
+        return self.workers.map(function, chunks, at_once=None if self.is_thread_safe else 1)
 
 
 class LinearPredictor(Predictor):

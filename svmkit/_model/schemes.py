@@ -164,3 +164,19 @@ class Scheme:
             first = first.view(np.uint8)
             second = second.view(np.uint8)
         return pairwise.per_class(first, second, *pairs(self.n_classes), self.n_classes)
+
+
+@dataclass(frozen=True)
+class Multilabel(Scheme):
+    """A model for each label, which decides alone. A sample may have any number of labels."""
+
+    @classmethod
+    def of(cls, n_labels: int) -> Multilabel:
+        return cls("ovr", np.ones(n_labels, bool))
+
+    @property
+    def is_pairwise(self) -> bool:
+        return False
+
+    def probabilities(self, logits: Floats) -> Floats:
+        return expit(logits)

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, is_regressor
 
 from svmkit._estimators.access import fitted_model
 from svmkit._interchange.exporting import refusal, whole_numbers
+from svmkit._model.model import Indicator
 from svmkit._model.packed import n_pairs
 from svmkit.onnx._graph import Graph
 from svmkit.onnx._margins import margins
@@ -23,16 +24,18 @@ class Output(NamedTuple):
 
 def declared(model: BaseEstimator) -> list[Output]:
     """Return the outputs. The first two are in the indices that skl2onnx gives them."""
+    fitted = fitted_model(model)
     if is_regressor(model):
-        return [Output("variable", float, [None, 1])]
-    if not (classes := fitted_model(model).classes):
+        return [Output("variable", float, [None, fitted.n_outputs])]
+    if not (classes := fitted.classes):
         return [Output("label", int, [None]), Output("scores", float, [None])]
     k = len(model.classes_)
-    outputs = [Output("label", int if _labels(model).dtype.kind == "i" else str, [None])]
-    if classes.has_probabilities:
-        outputs.append(Output("probabilities", float, [None, k]))
+    probabilities = [Output("probabilities", float, [None, k])] * classes.has_probabilities
+    if isinstance(classes, Indicator):
+        return [Output("label", int, [None, k]), *probabilities, Output("scores", float, [None, k])]
+    label = Output("label", int if _labels(model).dtype.kind == "i" else str, [None])
     columns = n_pairs(k) if _scores_pairs(model) else k
-    return [*outputs, Output("scores", float, [None] if k == 2 else [None, columns])]
+    return [label, *probabilities, Output("scores", float, [None] if k == 2 else [None, columns])]
 
 
 def computed(g: Graph, model: BaseEstimator, X: str) -> list[str]:
@@ -51,6 +54,9 @@ def computed(g: Graph, model: BaseEstimator, X: str) -> list[str]:
         slope, bias = classes.sigmoids
         logits = g("Sub", g("Mul", values, -slope), bias)
         probabilities = [nodes.probabilities(logits)]
+    if isinstance(classes, Indicator):
+        return [g.integers(g("Greater", values, 0.0)), *probabilities, values]
+    if probabilities:
         indices = nodes.best(g("Mul", probabilities[0], classes.factors))
     else:
         indices = nodes.labels(values, classes.break_ties)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmkit._model.packed import pair_index, pairs
-from svmkit._model.schemes import LEAST_PAIR_PROBABILITY, Scheme
+from svmkit._model.schemes import LEAST_PAIR_PROBABILITY, Multilabel, Scheme
 from svmkit.onnx._graph import Graph
 
 _TINY = float(np.finfo(float).tiny)
@@ -62,6 +62,8 @@ class SchemeNodes:
     def probabilities(self, logits: str) -> str:
         g = self.g
         present = self.scheme.present
+        if isinstance(self.scheme, Multilabel):
+            return self._expit(logits)
         if len(present) == 2:
             return g("Max", self._expit(g("Concat", g("Neg", logits), logits, axis=1)), _TINY)
         if self.scheme.is_pairwise:

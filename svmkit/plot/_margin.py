@@ -14,7 +14,7 @@ from sklearn.utils import check_consistent_length, column_or_1d
 
 from svmkit._data.collection import count
 from svmkit._diagnosis.geometry import parts
-from svmkit._diagnosis.subject import fitted_on, unwrapped
+from svmkit._diagnosis.subject import check_one_output, fitted_on, unwrapped
 from svmkit._public import public
 from svmkit._typing import Collection, Floats, Mask, Vector
 from svmkit.plot._axes import Display, literal
@@ -98,6 +98,7 @@ class MarginDisplay(Display):
             The display.
         """
         svm, inner = unwrapped(self.estimator, self.X)
+        check_one_output(svm, "MarginDisplay")
         if self.y is None and (is_classifier(svm) or is_regressor(svm)):
             raise ValueError(f"MarginDisplay needs y for a {type(svm).__name__}.")
         check_consistent_length(self.X, self.y)
