@@ -26,6 +26,9 @@ from truth import dense, kernel_matrix, output, violation
 import svmkit
 import svmkit.dask
 from svmkit import SVC, SVR, ApproximateSVC, ApproximateSVR, LinearSVC, LinearSVR, NuSVC, NuSVR
+from svmkit._plan.dual import Settings
+from svmkit._plan.shared import plan_shared
+from svmkit._plan.storage import KernelCosts, Origin, Storage
 from svmkit.onnx import to_onnx
 from svmkit.plot import MarginDisplay
 
@@ -72,6 +75,16 @@ def test_the_answers_are_those_of_the_wrappers(name, options, k):
     assert ours.score(X, Y) == pytest.approx(metric(Y, theirs.predict(X)), abs=1e-3)
 
 
+@pytest.mark.parametrize("kind", [SVC, SVR])
+def test_a_matrix_or_a_function_serves_as_the_kernel(kind):
+    X, Y = data(kind())
+    expected = output(kind(kernel="linear").fit(X, Y), X)
+    given = kind(kernel="precomputed").fit(X @ X.T, Y)
+    assert_allclose(output(given, X @ X.T), expected, atol=1e-6)
+    function = kind(kernel=lambda A, B: np.inner(A, B)).fit(X.tolist(), sparse.csr_array(Y))
+    assert_allclose(output(function, X.tolist()), expected, atol=1e-6)
+
+
 @pytest.mark.parametrize("name", ["SVC", "SVR"])
 def test_all_components_give_the_exact_model(name):
     options = {"loss": "hinge", "class_weight": "balanced"} if name == "SVC" else {}
@@ -96,6 +109,17 @@ def test_each_label_is_optimal_on_any_number_of_threads(d, cache_size):
         assert abs(beta.sum()) < 1e-8
     threaded = clone(model).set_params(n_jobs=3).fit(X, Y, weights)
     assert_array_equal(threaded.dual_coef_, model.dual_coef_)
+
+
+def test_many_targets_hold_the_matrix_and_run_side_by_side_within_the_budget():
+    costs = KernelCosts(Origin.COMPILED, 30, allows_float32=True, is_radial=True)
+    for megabytes, storage in (1000, Storage.HELD), (450, Storage.HELD), (300, Storage.CACHED):
+        budget = Settings(1e-3, True, megabytes << 20, -1)
+        plan, at_once = plan_shared(costs, 10_000, 10_000, budget, n_problems=8, n_tasks=8)
+        assert plan.storage is storage
+        assert (at_once > 1) == (storage is Storage.HELD)
+        kept = plan.cache_bytes or costs.matrix_bytes(10_000)
+        assert kept + at_once * plan.problem_bytes <= (megabytes + 64) << 20
 
 
 @settings(max_examples=20)

@@ -112,7 +112,7 @@ class ApproximateSVC(Classifier, Approximate):
         do not fit, each pass makes them again in blocks.
     class_weight : dict or "balanced", default=None
         A factor on the sample weights of each class. "balanced" gives every class the same
-        total weight.
+        total weight. With an indicator matrix, the classes are each label's 0 and 1.
     probability : bool, default=False
         Calibrate probabilities by Platt scaling on five stratified folds. ``predict`` then returns
         the class with the largest probability times class weight.
@@ -137,8 +137,8 @@ class ApproximateSVC(Classifier, Approximate):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The class labels.
-    class_weight_ : ndarray of shape (n_classes,)
+        The class labels; for an indicator matrix, the numbers of its columns.
+    class_weight_ : ndarray of shape (n_classes,) or (n_labels, 2)
         The factor on each class's weights.
     components_ : {ndarray, sparse matrix} of shape (n_components, n_features)
         The sampled samples, or the waves' frequencies. For a precomputed kernel, the samples'

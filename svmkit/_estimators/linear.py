@@ -96,7 +96,7 @@ class LinearSVC(LinearClassifier, ExactLinear):
         The cost of a margin violation.
     multi_class : {"ovr", "crammer_singer"}, default="ovr"
         A binary model per class, or one joint problem. The joint one has its own hinge loss, so it
-        ignores ``loss``, and it needs ``penalty="l2"``.
+        ignores ``loss``, needs ``penalty="l2"``, and takes no indicator matrix.
     intercept_scaling : float, default=1
         The intercept is the weight of a constant feature of this value, and is penalised like the
         other weights. ``np.inf`` leaves it free.
@@ -117,7 +117,7 @@ class LinearSVC(LinearClassifier, ExactLinear):
         Accepted for scikit-learn's sake. The result is the same on every run.
     class_weight : dict or "balanced", default=None
         A factor on the sample weights of each class. "balanced" gives every class the same
-        total weight.
+        total weight. With an indicator matrix, the classes are each label's 0 and 1.
     max_time : float, default=None
         Seconds after which the fit returns the model that it has, with a ``ConvergenceWarning``.
         It ends at most a second later.
@@ -131,12 +131,12 @@ class LinearSVC(LinearClassifier, ExactLinear):
     Attributes
     ----------
     coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
-        The feature weights.
+        The feature weights; for an indicator matrix, a row per label.
     intercept_ : ndarray of shape (1,) or (n_classes,)
         The constant terms; 0.0 if ``fit_intercept=False``.
     classes_ : ndarray of shape (n_classes,)
-        The class labels.
-    class_weight_ : ndarray of shape (n_classes,)
+        The class labels; for an indicator matrix, the numbers of its columns.
+    class_weight_ : ndarray of shape (n_classes,) or (n_labels, 2)
         The factor on each class's weights.
     dual_gap_ : ndarray of shape (n_problems,)
         For each problem solved, a bound on how far its objective is above the minimum. It is
@@ -265,10 +265,10 @@ class LinearSVR(Regressor, ExactLinear):
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features,)
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
         The feature weights.
-    intercept_ : ndarray of shape (1,)
-        The constant term; 0.0 if ``fit_intercept=False``.
+    intercept_ : ndarray of shape (1,) or (n_targets,)
+        The constant terms; 0.0 if ``fit_intercept=False``.
     dual_gap_ : ndarray of shape (n_problems,)
         For each problem solved, a bound on how far its objective is above the minimum. It is
         infinite if ``max_time`` left no time to compute it.

@@ -50,14 +50,14 @@ class SVC(Classifier, SupportVectorEstimator):
         samples were appended. On other data it is slower, and the result is the same.
     class_weight : dict or "balanced", default=None
         A factor on the sample weights of each class. "balanced" gives every class the same
-        total weight.
+        total weight. With an indicator matrix, the classes are each label's 0 and 1.
     probability : bool, default=False
         Calibrate probabilities by Platt scaling on five stratified folds. ``predict`` then returns
         the class with the largest probability times class weight.
     multi_class : {"ovo", "ovr", "dag", "ovo_margin"}, default="ovo"
         "ovo" trains a binary model for each pair of classes and counts votes. "ovo_margin" sums
         their margins instead, and "dag" eliminates one class per binary model. "ovr" trains each
-        class against the rest.
+        class against the rest. An indicator matrix always gets a binary model for each label.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
         Whether ``decision_function`` has a column per class or per pair of classes.
     break_ties : bool, default=False
@@ -77,8 +77,8 @@ class SVC(Classifier, SupportVectorEstimator):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The class labels.
-    class_weight_ : ndarray of shape (n_classes,)
+        The class labels; for an indicator matrix, the numbers of its columns.
+    class_weight_ : ndarray of shape (n_classes,) or (n_labels, 2)
         The factor on each class's weights.
     probA_, probB_ : ndarray of shape (n_models,)
         Each binary model's sigmoid, with LIBSVM's signs; empty unless ``probability=True``.
@@ -87,7 +87,7 @@ class SVC(Classifier, SupportVectorEstimator):
     support_vectors_ : {ndarray, sparse matrix} of shape (n_SV, n_features)
         Those samples. Empty unless the kernel reads samples of numbers.
     n_support_ : ndarray of shape (n_classes,) or (1,)
-        The number of support vectors.
+        The number of support vectors. Several labels or targets share theirs.
     dual_coef_ : {ndarray, sparse matrix} of shape (n_coef_rows, n_SV)
         Their coefficients. Pairs of classes are packed into n_classes - 1 rows, as in
         scikit-learn; otherwise there is a row per binary model.
@@ -99,8 +99,8 @@ class SVC(Classifier, SupportVectorEstimator):
         Each binary model's largest KKT violation (LIBSVM's m - M), in float64.
     dual_objective_ : ndarray of shape (n_models,)
         The minimum reached, as LIBSVM reports it: for C-SVC and SVR, minus the primal objective.
-    n_iter_ : int, or for a classifier ndarray of shape (n_models,)
-        Solver steps.
+    n_iter_ : int or ndarray of shape (n_models,)
+        Solver steps; an array for a classifier, and for several targets.
     fit_status_ : int
         0 if the fit converged, and 1 if it warned that it did not.
     shape_fit_ : tuple of int
@@ -201,14 +201,14 @@ class NuSVC(Classifier, SupportVectorEstimator):
         samples were appended. On other data it is slower, and the result is the same.
     class_weight : dict or "balanced", default=None
         A factor on the sample weights of each class. "balanced" gives every class the same
-        total weight.
+        total weight. With an indicator matrix, the classes are each label's 0 and 1.
     probability : bool, default=False
         Calibrate probabilities by Platt scaling on five stratified folds. ``predict`` then returns
         the class with the largest probability times class weight.
     multi_class : {"ovo", "ovr", "dag", "ovo_margin"}, default="ovo"
         "ovo" trains a binary model for each pair of classes and counts votes. "ovo_margin" sums
         their margins instead, and "dag" eliminates one class per binary model. "ovr" trains each
-        class against the rest.
+        class against the rest. An indicator matrix always gets a binary model for each label.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
         Whether ``decision_function`` has a column per class or per pair of classes.
     break_ties : bool, default=False
@@ -228,8 +228,8 @@ class NuSVC(Classifier, SupportVectorEstimator):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The class labels.
-    class_weight_ : ndarray of shape (n_classes,)
+        The class labels; for an indicator matrix, the numbers of its columns.
+    class_weight_ : ndarray of shape (n_classes,) or (n_labels, 2)
         The factor on each class's weights.
     probA_, probB_ : ndarray of shape (n_models,)
         Each binary model's sigmoid, with LIBSVM's signs; empty unless ``probability=True``.
@@ -238,7 +238,7 @@ class NuSVC(Classifier, SupportVectorEstimator):
     support_vectors_ : {ndarray, sparse matrix} of shape (n_SV, n_features)
         Those samples. Empty unless the kernel reads samples of numbers.
     n_support_ : ndarray of shape (n_classes,) or (1,)
-        The number of support vectors.
+        The number of support vectors. Several labels or targets share theirs.
     dual_coef_ : {ndarray, sparse matrix} of shape (n_coef_rows, n_SV)
         Their coefficients. Pairs of classes are packed into n_classes - 1 rows, as in
         scikit-learn; otherwise there is a row per binary model.
@@ -250,8 +250,8 @@ class NuSVC(Classifier, SupportVectorEstimator):
         Each binary model's largest KKT violation (LIBSVM's m - M), in float64.
     dual_objective_ : ndarray of shape (n_models,)
         The minimum reached, as LIBSVM reports it: for C-SVC and SVR, minus the primal objective.
-    n_iter_ : int, or for a classifier ndarray of shape (n_models,)
-        Solver steps.
+    n_iter_ : int or ndarray of shape (n_models,)
+        Solver steps; an array for a classifier, and for several targets.
     fit_status_ : int
         0 if the fit converged, and 1 if it warned that it did not.
     shape_fit_ : tuple of int

@@ -66,20 +66,20 @@ class SVR(Regressor, SupportVectorEstimator):
     support_vectors_ : {ndarray, sparse matrix} of shape (n_SV, n_features)
         Those samples. Empty unless the kernel reads samples of numbers.
     n_support_ : ndarray of shape (n_classes,) or (1,)
-        The number of support vectors.
+        The number of support vectors. Several labels or targets share theirs.
     dual_coef_ : {ndarray, sparse matrix} of shape (n_coef_rows, n_SV)
         Their coefficients. Pairs of classes are packed into n_classes - 1 rows, as in
         scikit-learn; otherwise there is a row per binary model.
     intercept_ : ndarray of shape (n_models,)
-        Each binary model's constant term.
+        The constant term of each target's model.
     coef_ : {ndarray, sparse matrix} of shape (n_models, n_features)
         Each binary model's feature weights; only with the linear kernel.
     kkt_gap_ : ndarray of shape (n_models,)
         Each binary model's largest KKT violation (LIBSVM's m - M), in float64.
     dual_objective_ : ndarray of shape (n_models,)
         The minimum reached, as LIBSVM reports it: for C-SVC and SVR, minus the primal objective.
-    n_iter_ : int, or for a classifier ndarray of shape (n_models,)
-        Solver steps.
+    n_iter_ : int or ndarray of shape (n_models,)
+        Solver steps; an array for a classifier, and for several targets.
     fit_status_ : int
         0 if the fit converged, and 1 if it warned that it did not.
     shape_fit_ : tuple of int
@@ -185,20 +185,20 @@ class NuSVR(Regressor, SupportVectorEstimator):
     support_vectors_ : {ndarray, sparse matrix} of shape (n_SV, n_features)
         Those samples. Empty unless the kernel reads samples of numbers.
     n_support_ : ndarray of shape (n_classes,) or (1,)
-        The number of support vectors.
+        The number of support vectors. Several labels or targets share theirs.
     dual_coef_ : {ndarray, sparse matrix} of shape (n_coef_rows, n_SV)
         Their coefficients. Pairs of classes are packed into n_classes - 1 rows, as in
         scikit-learn; otherwise there is a row per binary model.
     intercept_ : ndarray of shape (n_models,)
-        Each binary model's constant term.
+        The constant term of each target's model.
     coef_ : {ndarray, sparse matrix} of shape (n_models, n_features)
         Each binary model's feature weights; only with the linear kernel.
     kkt_gap_ : ndarray of shape (n_models,)
         Each binary model's largest KKT violation (LIBSVM's m - M), in float64.
     dual_objective_ : ndarray of shape (n_models,)
         The minimum reached, as LIBSVM reports it: for C-SVC and SVR, minus the primal objective.
-    n_iter_ : int, or for a classifier ndarray of shape (n_models,)
-        Solver steps.
+    n_iter_ : int or ndarray of shape (n_models,)
+        Solver steps; an array for a classifier, and for several targets.
     fit_status_ : int
         0 if the fit converged, and 1 if it warned that it did not.
     shape_fit_ : tuple of int

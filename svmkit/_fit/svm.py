@@ -31,6 +31,7 @@ from svmkit._model.model import Model
 from svmkit._monitor import Status
 from svmkit._plan.dual import Plan, Settings, plan_dual, side_by_side
 from svmkit._plan.pairs import budget_shares, held_classes, holds_pair
+from svmkit._plan.shared import plan_shared
 from svmkit._threads import abandoned_when
 from svmkit._typing import Collection, Floats, Indices, Mask
 from svmkit.kernels import Kernel
@@ -117,11 +118,17 @@ class _KernelTrainer(Trainer):
         """Problems on the same samples share one solver, and so one storage."""
         samples = np.concatenate(self.problems.members)
         jobs = self.unsolved.tolist()
-        plan = self._plan(self.gram, len(samples), self.settings, reads=None)
-        if plan.may_hold and len(jobs) > 1:  # between them, they read most of it
-            plan = self._plan(self.gram, len(samples), self.settings, reads=1)
+        n_variables = len(samples) * self.formulation.variables_per_sample
+        plan, at_once = plan_shared(
+            self.gram.costs,
+            len(samples),
+            n_variables,
+            self.settings,
+            len(jobs),
+            self.progress.n_tasks,
+        )
         solver = Solver.following(plan, self.gram, samples, self.settings)
-        yield Wave(jobs, lambda index: self._solve(index, solver), plan.side_by_side, plan.describe)
+        yield Wave(jobs, lambda index: self._solve(index, solver), at_once, plan.describe)
 
     def _pairs(self) -> Iterator[Wave]:
         """Each class's own block may be held once, so that a pair adds only that between them."""
