@@ -265,6 +265,12 @@ def test_predictions_for_a_filtered_parquet_frame(client, parquet, table):
         assert_allclose(found, getattr(model, method)(kept[COLUMNS]))
 
 
+def test_several_targets_are_refused(client):
+    X = da.from_array(np.eye(6), chunks=3)
+    with pytest.raises(ValueError, match=r"svmkit\.dask\.SVR fits one"):
+        svmkit.dask.SVR().fit(X, X[:, :2])
+
+
 def test_a_kernel_that_cannot_travel_raises(client):
     (X, y, _), lock, driver = noisy(60), threading.Lock(), os.getpid()
 
