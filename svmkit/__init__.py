@@ -26,6 +26,8 @@ _HOMES = {
     "RVR": "_estimators.relevance",
     "SVCCV": "_estimators.search",
     "SVRCV": "_estimators.search",
+    "LinearSVCCV": "_estimators.linear_search",
+    "LinearSVRCV": "_estimators.linear_search",
     "Diagnosis": "_diagnosis.report",
     "Finding": "_diagnosis.findings",
     "diagnose": "_diagnosis.report",

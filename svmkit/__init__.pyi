@@ -6,6 +6,8 @@ from svmkit._estimators.approximate import ApproximateSVR as ApproximateSVR
 from svmkit._estimators.linear import LinearSVC as LinearSVC
 from svmkit._estimators.linear import LinearSVR as LinearSVR
 from svmkit._estimators.linear import l1_min_c as l1_min_c
+from svmkit._estimators.linear_search import LinearSVCCV as LinearSVCCV
+from svmkit._estimators.linear_search import LinearSVRCV as LinearSVRCV
 from svmkit._estimators.one_class import OneClassSVM as OneClassSVM
 from svmkit._estimators.online import OnlineSVC as OnlineSVC
 from svmkit._estimators.relevance import RVC as RVC

@@ -25,6 +25,11 @@ _MOVED = {
         "Linear Polynomial RBF Laplacian Sigmoid Cosine Tanimoto Spectrum",
     ),
 }
+# The parameters that format 1 lacks, also in estimators that are not fitted.
+_LATER_PARAMETERS: dict[str, dict[str, Any]] = {
+    "SVCCV": {"class_weights": None, "refit": True},
+    "SVRCV": {"refit": True},
+}
 _VECTOR_PARAMETERS = {
     "poly": ("gamma", "degree", "coef0"),
     "sigmoid": ("gamma", "coef0"),
@@ -53,6 +58,7 @@ def migrated(state: dict[str, Any], owner: str) -> dict[str, Any]:
             f"This {owner} was saved in format {version}, and this svmkit reads formats up to "
             f"{FORMAT_VERSION}. Upgrade svmkit to load it."
         )
+    state = _LATER_PARAMETERS.get(owner, {}) | state
     if version == 1:
         state = state | {"_format_version": 2}
         if "_kernel" in state:

@@ -221,6 +221,12 @@ class Workers:
             _this_thread.pin.release()
             _process_pin.release()
 
+    @property
+    def size(self) -> int:
+        """The most threads that work at once."""
+        self._size = self._size or _thread_count(self._n_jobs)
+        return self._size
+
     def check(self) -> None:
         """Raise if this work is being abandoned. Long work calls this every few milliseconds."""
         if self._closing or any(self._scope.errors):
@@ -241,9 +247,7 @@ class Workers:
         to help with the calls nested in the last ones. An error ends this map's other items.
         """
         wanted = min(len(items), at_once or len(items))
-        if wanted > 1:
-            self._size = self._size or _thread_count(self._n_jobs)
-        if min(wanted, self._size) <= 1:
+        if wanted <= 1 or self.size == 1:
             return [self._checked(function, item) for item in items]
         results: list[Any] = [None] * len(items)
         queue = deque(range(len(items)))  # which is safe without the interpreter's lock too

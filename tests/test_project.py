@@ -15,6 +15,7 @@ from truth import noisy
 import svmkit
 import svmkit.dask
 import svmkit.kernels
+import svmkit.model_selection
 import svmkit.plot
 
 ROOT = Path(__file__).parent.parent
@@ -32,7 +33,7 @@ LAYERS = [
     "_search",
     "_estimators",
     "_diagnosis _interchange",
-    "plot onnx dask _versions __init__",
+    "plot onnx dask model_selection _versions __init__",
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 
@@ -53,7 +54,7 @@ def test_imports_point_down_the_layers():
 
 PUBLIC = [
     (module.__name__, getattr(module, name))
-    for module in (svmkit, svmkit.kernels, svmkit.dask, svmkit.plot)
+    for module in (svmkit, svmkit.kernels, svmkit.model_selection, svmkit.dask, svmkit.plot)
     for name in module.__all__
 ]
 

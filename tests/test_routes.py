@@ -13,7 +13,7 @@ from truth import ESTIMATORS, assert_optimal, data_for, noisy, violation
 
 from svmkit import SVC, SVR, ApproximateSVC, LinearSVC, NuSVC
 from svmkit._dual import band, low_rank, subsample
-from svmkit._dual.batch import Batch
+from svmkit._dual.batch import Batch, RunRows
 from svmkit._dual.problem import Problem
 from svmkit._dual.solver import Solver
 from svmkit._fit.progress import Progress
@@ -198,7 +198,7 @@ def test_the_batch_solves_any_box_and_target():
     runs = np.array([[0, 10, 20, 10], [3, 4, 12, 9]])
     target, lower, upper = (rng.random((2, 20)) * side for side in (1, -1, 1))
     goal = np.full(2, 1e-8)
-    batch = Batch(K, K, K, runs, np.full(2, 16.0), 20)
+    batch = Batch(RunRows(K, K, K, runs, 20), np.full(2, 16.0))
     beta, _, summary = batch.solve(target, lower, upper, 0 * target, False, goal, goal)
     assert (summary[0] <= goal).all()
     for p, own in enumerate([np.r_[:10, 20:30], np.r_[3:7, 12:21]]):

@@ -201,7 +201,7 @@ def test_a_cell_that_cannot_be_fitted_scores_nan():
         {"Cs": [0]},
         {"Cs": 1.5},
         {"gammas": "scale"},
-        {"scoring": ["f1"]},
+        {"scoring": ["f1", "f1"]},
         {"cv": 1},
         {"preprocessor": SVC()},
     ],

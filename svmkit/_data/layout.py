@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import sparse
 
@@ -30,18 +32,40 @@ def densified_if_cheap(X: Matrix) -> Matrix:
     return X
 
 
-def variance(X: Matrix, samples: Indices, sample_weight: Floats) -> float:
-    """Return the variance of all entries of X[samples]. `sample_weight` is (len(samples),)."""
+@dataclass
+class RowSums:
+    """Each row's sum, and its sum of squares about `level`: the passes that `variance` makes."""
+
+    sums: Floats | None = None
+    squares: Floats | None = None
+    level: float = 0.0
+
+
+def variance(X: Matrix, samples: Indices, sample_weight: Floats, rows: RowSums) -> float:
+    """Return the variance of all entries of X[samples]. `sample_weight` is (len(samples),).
+
+    `rows` is filled in, and spares further calls on other samples of X.
+    """
     share = sample_weight / (sample_weight.sum() * X.shape[1])
     if sparse.issparse(X):
-        mean = share @ np.ravel(X.astype(np.float64, copy=False).sum(axis=1))[samples]
-        squares = sparse.csr_array((np.square(X.data, dtype=float), X.indices, X.indptr), X.shape)
-        return float(share @ squares.sum(axis=1)[samples] - mean * mean)
-    first = float(X[samples[0], 0])
-    sums = in_parts(lambda rows: np.einsum("ij->i", X[rows], dtype=float), len(X), X[0].nbytes)
-    mean = share @ np.concatenate(sums)[samples]
-    spread = float(share @ RowSet.dense(X, np.full(X.shape[1], mean)).squared_norms[samples])
+        if rows.sums is None or rows.squares is None:
+            rows.sums = np.ravel(X.astype(np.float64, copy=False).sum(axis=1))
+            squared = np.square(X.data, dtype=float), X.indices, X.indptr
+            rows.squares = sparse.csr_array(squared, X.shape).sum(axis=1)
+        return float(share @ rows.squares[samples] - (share @ rows.sums[samples]) ** 2)
+    if rows.sums is None:
+        sums = in_parts(lambda part: np.einsum("ij->i", X[part], dtype=float), len(X), X[0].nbytes)
+        rows.sums = np.concatenate(sums)
+    mean = share @ rows.sums[samples]
+    shift = (mean - rows.level) ** 2
+    # About a level that is far from the mean, the squares would cancel.
+    if rows.squares is None or not 2 * shift < share @ rows.squares[samples] < np.inf:
+        rows.squares = RowSet.dense(X, np.full(X.shape[1], mean)).squared_norms
+        rows.level = mean
+        shift = 0
+    spread = float(share @ rows.squares[samples] - shift)
     # The mean of equal entries can be off by rounding, which is no variance.
+    first = float(X[samples[0], 0])
     if spread**0.5 <= 1e-12 * abs(first) and X[samples].min() == X[samples].max():
         return 0.0
     return spread

@@ -8,7 +8,7 @@ import numpy as np
 
 from svmkit._dual.descent import Descent, Setback
 from svmkit._dual.precision import FLOAT32_ROUNDOFF, FLOAT64_ROUNDOFF
-from svmkit._plan.dual import POLISH
+from svmkit._plan.dual import POLISH, ROUGH_NOISE
 
 _ATTEMPTS = 4  # rounds that miss their aim, after which a precision is given up
 _LEAST_UNIT = 1e4  # times the rounding floor: a unit below that is as good as zero
@@ -41,7 +41,9 @@ def converge(descent: Descent) -> tuple[float, float]:
             return math.inf, goal
         descent.resume_after_stall()
         is_rough = not descent.settings.reports_gap
-        ledger.certify(min(aim, goal) * (5 if is_rough else 1e-6), caution=4 if is_rough else 16)
+        ledger.certify(
+            min(aim, goal) * (ROUGH_NOISE if is_rough else 1e-6), caution=4 if is_rough else 16
+        )
         floor = ledger.floor()
         gap = variables.gap()
         unit = problem.unit_at(variables)

@@ -49,16 +49,18 @@ class ExactLinear(LinearEstimator):
     def _formulation(self) -> Hinge | Tube | Joint:
         raise NotImplementedError
 
+    def _settings(self) -> LinearSettings:
+        scaling = float(self.intercept_scaling) if self.fit_intercept else 0.0
+        return LinearSettings(PENALTIES[self.penalty](self), scaling, self.tol, self.max_iter)
+
     def _fit(
         self, X: Collection, y: Vector | None, sample_weight: Vector | None, progress: Progress
     ) -> Warning | None:
         formulation = self._formulation()
         X, y, sample_weight = training_data(self, None, X, y, sample_weight)
         problems = self._problems(y, sample_weight)
-        scaling = float(self.intercept_scaling) if self.fit_intercept else 0.0
-        settings = LinearSettings(PENALTIES[self.penalty](self), scaling, self.tol, self.max_iter)
         start = self._earlier_weights(len(problems))
-        model, report = fit_linear(X, formulation, problems, settings, progress, start)
+        model, report = fit_linear(X, formulation, problems, self._settings(), progress, start)
         self._publish(model, report)
         return self._duality_warning(report, progress)
 

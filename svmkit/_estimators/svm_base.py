@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -23,12 +24,14 @@ from svmkit._estimators.kernel import (
     kernel_matrix,
     kernel_of,
     published_vectors,
+    resolved,
 )
 from svmkit._fit.driver import Report
 from svmkit._fit.formulations import Formulation
 from svmkit._fit.problems import Problems
 from svmkit._fit.progress import Progress
 from svmkit._fit.svm import KernelMatrix, fit_svm
+from svmkit._gram.base import Gram
 from svmkit._model.expansion import KernelExpansion, Support
 from svmkit._model.model import LinearWeights
 from svmkit._model.weights import SparseWeights, laid_out
@@ -38,6 +41,8 @@ from svmkit._typing import Collection, Floats, Matrix, Vector
 from svmkit.kernels import Kernel
 from svmkit.kernels._supplied import Precomputed
 
+#: Returns a resolved kernel's matrix on the training samples, if the caller has it already.
+HeldMatrices: TypeAlias = Callable[[Kernel], Gram | None]
 _SUMMED_IN_COEF = "dual_coef_", "support_vectors_", "n_support_"
 # An estimator's sparse `_coef`, and the same as a prediction reads it. It is no part of a pickle.
 _LAID_OUT: WeakKeyDictionary[Estimator, tuple[Matrix, Floats | SparseWeights]] = WeakKeyDictionary()
@@ -95,18 +100,37 @@ class SupportVectorEstimator(Estimator):
     def _fit(
         self, X: Collection, y: Vector | None, sample_weight: Vector | None, progress: Progress
     ) -> Warning | None:
+        return self._fit_on_held(None, X, y, sample_weight, progress)
+
+    def _fit_on_held(
+        self,
+        held: HeldMatrices | None,
+        X: Collection,
+        y: Vector | None,
+        sample_weight: Vector | None,
+        progress: Progress,
+    ) -> Warning | None:
         kernel = kernel_of(self)
-        return self._fit_checked(
-            kernel, *training_data(self, kernel, X, y, sample_weight), progress
-        )
+        checked = training_data(self, kernel, X, y, sample_weight)
+        return self._fit_checked(kernel, *checked, progress, held)
 
     def _fit_checked(
-        self, kernel: Kernel, X: Collection, y: Matrix, weights: Floats, progress: Progress
+        self,
+        kernel: Kernel,
+        X: Collection,
+        y: Matrix,
+        weights: Floats,
+        progress: Progress,
+        held: HeldMatrices | None = None,
     ) -> Warning | None:
         problems = self._problems(y, weights)
         formulation = self._formulation()
         weights = weights * (problems.weights > 0)
-        matrix = self._kernel_matrix(kernel, X, weights, progress.workers, formulation.sums_to_zero)
+        if held and (gram := held(fixed := resolved(self, kernel, X, weights)[0])):
+            matrix = KernelMatrix(fixed, X, gram)
+        else:
+            centred = formulation.sums_to_zero
+            matrix = self._kernel_matrix(kernel, X, weights, progress.workers, centred)
         earlier = self._earlier_coef(problems)
         model, report = fit_svm(matrix, formulation, problems, self._settings(), progress, earlier)
         for name in ("laplace_scale_", "prob_density_marks_"):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmkit._dual.batch import Batch
+from svmkit._dual.batch import Batch, RunRows
 from svmkit._dual.problem import objective
 from svmkit._fit.calibration import Solved
 from svmkit._fit.driver import Report, Wave
@@ -122,7 +122,7 @@ class PairBatches:
                 y,
                 size,
                 noise,
-                Batch(left.block, cross, right.block, runs.T.copy(), noise, len(column)),
+                Batch(RunRows(left.block, cross, right.block, runs.T.copy(), len(column)), noise),
             )
 
     def _solve(

@@ -13,7 +13,7 @@ from scipy import linalg
 from svmkit._dual.precision import FLOAT64_ROUNDOFF
 from svmkit._dual.problem import Homogeneous, Problem, Solution
 from svmkit._fit.limits import check_nu_feasible
-from svmkit._fit.problems import ClassProblems, Problems
+from svmkit._fit.problems import ClassProblems, LabelProblems, Problems
 from svmkit._fit.task import Task
 from svmkit._gram.base import Gram
 from svmkit._monitor import Status
@@ -88,14 +88,17 @@ class Terms(NamedTuple):
 
         The held-out samples stay in the problem, so a solver keeps their margins up to date.
         """
-        start = np.where(held_out, 0, self.start)
-        # Empty as few samples of the heavier side as restore the sum of zero.
-        excess = start.sum(axis=-1, keepdims=True)
-        sign = np.copysign(1, excess)
-        sizes = np.maximum(sign * start, 0)
-        kept = np.clip(sizes.cumsum(axis=-1) - sign * excess, 0, sizes)
-        lower, upper = (np.where(held_out, 0, bound) for bound in (self.lower, self.upper))
-        return Terms(self.target, lower, upper, np.where(sizes > 0, sign * kept, start))
+        lower, upper, start = (np.where(held_out, 0, values) for values in self[1:])
+        return Terms(self.target, lower, upper, summing_to_zero(start))
+
+
+def summing_to_zero(beta: Floats) -> Floats:
+    """Empty as few samples of the heavier side as restore each problem's sum of zero."""
+    excess = beta.sum(axis=-1, keepdims=True)
+    sign = np.copysign(1, excess)
+    sizes = np.maximum(sign * beta, 0)
+    kept = np.clip(sizes.cumsum(axis=-1) - sign * excess, 0, sizes)
+    return np.where(sizes > 0, sign * kept, beta)
 
 
 class Formulation(ABC):
@@ -113,6 +116,24 @@ class Formulation(ABC):
     def constant(self, y: Floats) -> float:
         """Return the margin of a model without support vectors, if there is time for no other."""
         return float(np.median(y))
+
+
+class Boxed(Formulation):
+    """Its box is C times each sample's weight, and the coefficients sum to zero.
+
+    Nothing else depends on the other samples, so batches of folds and paths of C can pose it.
+    """
+
+    C: float
+    epsilon: float
+
+    @abstractmethod
+    def terms(self, y: Floats, weights: Floats) -> Terms:
+        """State one problem, or an array of them. A sample without weight is padding."""
+
+    def unit(self, y: Floats) -> float:
+        """Return the `Problem.unit` for these targets."""
+        return 1.0
 
 
 class Classification(Formulation):
@@ -140,8 +161,9 @@ class Classification(Formulation):
 
 
 @dataclass
-class CSvc(Classification):
+class CSvc(Classification, Boxed):
     C: float
+    epsilon = 0.0
 
     @property
     def is_bounded(self) -> bool:
@@ -162,7 +184,7 @@ class NuSvc(Classification):
     fixes_both_sums = True
 
     def check(self, problems: Problems) -> None:
-        assert isinstance(problems, ClassProblems)
+        assert isinstance(problems, ClassProblems | LabelProblems)
         check_nu_feasible(self.nu, problems)
 
     def terms(self, y: Floats, weights: Floats) -> Terms:
@@ -255,16 +277,21 @@ class OneClass(Formulation):
 
 
 @dataclass
-class EpsilonSvr(Formulation):
+class EpsilonSvr(Boxed):
     C: float
     epsilon: float
 
-    def fit(self, task: Task) -> BinaryModel:
-        samples = task.samples
-        y = task.y
-        weights = task.weights
+    def terms(self, y: Floats, weights: Floats) -> Terms:
         box = self.C * weights
-        problem = Problem(samples, y, -box, box, 0.0, len(samples), self.epsilon, _spread(y))
+        return Terms(y, -box, box, np.zeros(y.shape))
+
+    def unit(self, y: Floats) -> float:
+        return _spread(y)
+
+    def fit(self, task: Task) -> BinaryModel:
+        y = task.y
+        terms = self.terms(y, task.weights)
+        problem = Problem(task.samples, *terms, len(y), self.epsilon, self.unit(y))
         return BinaryModel.of(task.solve(problem, _NO_TUBE))
 
 

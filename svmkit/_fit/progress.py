@@ -50,12 +50,12 @@ class Progress:
         """Whether the grace after the deadline has run out too."""
         return self._deadline < math.inf and self.seconds_left < -_GRACE_SECONDS
 
-    def quiet(self, spare_seconds: float = 0) -> Progress:
+    def quiet(self, spare_seconds: float = 0, max_time: float | None = None) -> Progress:
         """Return a silent report for a fit within this one, which stops that much sooner."""
         inner = Progress(
-            self.workers, self.name, None, False, lambda _: self.seconds_left <= spare_seconds
+            self.workers, self.name, max_time, False, lambda _: self.seconds_left <= spare_seconds
         )
-        inner._deadline = self._deadline - spare_seconds
+        inner._deadline = min(inner._deadline, self._deadline - spare_seconds)
         return inner
 
     def task(self) -> TaskProgress:

@@ -16,8 +16,8 @@ from svmkit._dual.solver import Solver
 from svmkit._fit import limits, nearest_mean
 from svmkit._fit.batches import PairBatches
 from svmkit._fit.calibration import Solved
-from svmkit._fit.driver import Fit, Trainer, Wave, train
-from svmkit._fit.formulations import Classification, Formulation, NuSvc, Terms
+from svmkit._fit.driver import Fit, Report, Trainer, Wave, train
+from svmkit._fit.formulations import Classification, Formulation, Terms
 from svmkit._fit.problems import ClassProblems, LabelProblems, Problems, Targets
 from svmkit._fit.progress import Progress
 from svmkit._fit.task import Task, solve_within_precision
@@ -49,6 +49,21 @@ class KernelMatrix(NamedTuple):
     gram: Gram
 
 
+class Duals(NamedTuple):
+    """The solutions of all problems, for the kernel matrix as it was given."""
+
+    coef: Floats  # of shape (n_coef_rows, n_samples)
+    intercept: Floats
+    weights: dict[int, Floats]  # of the linear models that came with their own
+    sigmoids: Floats | None
+    report: Report
+
+    def support(self, problems: Problems) -> list[Indices]:
+        """Return the support vectors, in the groups of `problems.members`."""
+        is_support = np.asarray(self.coef.any(axis=0))
+        return [samples[is_support[samples]] for samples in problems.members]
+
+
 def fit_svm(
     matrix: KernelMatrix,
     formulation: Formulation,
@@ -58,17 +73,27 @@ def fit_svm(
     earlier: Floats | SolutionPath | None = None,
 ) -> Fit:
     """Return the model. `earlier` coefficients have shape (n_coef_rows, n_samples)."""
+    duals = solve_svm(matrix, formulation, problems, settings, progress, earlier)
+    return as_fit(matrix, problems, duals)
+
+
+def solve_svm(
+    matrix: KernelMatrix,
+    formulation: Formulation,
+    problems: Problems,
+    settings: Settings,
+    progress: Progress,
+    earlier: Floats | SolutionPath | None = None,
+) -> Duals:
+    """As `fit_svm`, without the copy of the support vectors."""
     has_weights = matrix.kernel._is_linear and not sparse.issparse(matrix.X)
     n_weights = matrix.X.shape[1] if has_weights else 0
     limits.check_models_fit(problems, n_weights, problems.n_coef_rows)
-    if isinstance(problems, LabelProblems) and isinstance(formulation, NuSvc):
-        limits.check_nu_feasible(formulation.nu, problems)
-    else:
-        formulation.check(problems)
+    formulation.check(problems)
     trainer = _KernelTrainer(matrix.gram, formulation, problems, settings, progress, earlier)
     with abandoned_when(progress.is_overdue):
         sigmoids = train(trainer)
-    return Fit(Model(_expansion(matrix, trainer), problems.classes(sigmoids)), trainer.report)
+    return Duals(trainer.coef, trainer.intercept, trainer.weights, sigmoids, trainer.report)
 
 
 class _KernelTrainer(Trainer):
@@ -88,7 +113,7 @@ class _KernelTrainer(Trainer):
         self.earlier = earlier
         self.coef = np.zeros((problems.n_coef_rows, len(problems.weights)))
         self.intercept = problems.constants.copy()
-        self.weights: dict[int, Floats] = {}  # of the linear models that came with their own
+        self.weights: dict[int, Floats] = {}
 
     def waves(self) -> Iterator[Wave]:
         problems = self.problems
@@ -232,22 +257,21 @@ class _KernelTrainer(Trainer):
         )
 
 
-def _expansion(matrix: KernelMatrix, trainer: _KernelTrainer) -> KernelExpansion:
+def as_fit(matrix: KernelMatrix, problems: Problems, duals: Duals) -> Fit:
     kernel, X, gram = matrix
-    is_support = np.asarray(trainer.coef.any(axis=0))
-    groups = [samples[is_support[samples]] for samples in trainer.problems.members]
+    groups = duals.support(problems)
     shape = tuple(X.shape) if hasattr(X, "shape") else (len(X),)
     support = Support(np.concatenate(groups), np.array([len(group) for group in groups]), shape)
     expansion = KernelExpansion(
         Basis.of_samples(kernel, X, support.indices),
-        trainer.coef.take(support.indices, axis=1),
-        trainer.intercept,
-        support.bounds if trainer.problems.is_packed else None,
+        duals.coef.take(support.indices, axis=1),
+        duals.intercept,
+        support.bounds if problems.is_packed else None,
         support,
     )
-    return (
-        _with_weights(expansion, gram.layout, trainer.weights) if kernel._is_linear else expansion
-    )
+    if kernel._is_linear:
+        expansion = _with_weights(expansion, gram.layout, duals.weights)
+    return Fit(Model(expansion, problems.classes(duals.sigmoids)), duals.report)
 
 
 def _with_weights(

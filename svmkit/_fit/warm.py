@@ -14,6 +14,9 @@ from svmkit._typing import Floats
 
 #: A coefficient for each variable, from any data; or a solution for these samples and another C.
 Earlier: TypeAlias = Floats | Solution | None
+#: The share of the support vectors at a bound, above which a start is scaled with C. That
+#: overshoots the free ones.
+MOSTLY_BOUNDED = 0.7
 
 
 def warmed(problem: Problem, earlier: Earlier) -> tuple[Problem, Solution | None]:
@@ -57,5 +60,6 @@ def _factor(problem: Problem, beta: Floats, share: Floats) -> float:
     at_bound = np.count_nonzero(share > (1 - 1e-9) * largest)
     if problem.homogeneous:  # the nu forms fix the total, and the box stays
         return 1 / largest if at_bound > 2 else np.abs(problem.start).sum() / np.abs(beta).sum()
-    # Scaling up overshoots the free variables, so it pays only where few are free.
-    return 1 / largest if largest > 1 or (largest > 0 and at_bound > 0.7 * len(beta)) else 1
+    return (
+        1 / largest if largest > 1 or (largest > 0 and at_bound > MOSTLY_BOUNDED * len(beta)) else 1
+    )

@@ -87,16 +87,22 @@ cdef class ComputedRows(KernelRows):
 
 
 cdef class GatheredRows(KernelRows):
-    """Rows picked at the indices `members` of a stored matrix."""
+    """Rows picked at the indices `members` of a stored matrix. A run is read where it is."""
 
     cdef Stored stored
     cdef Selection selection
 
     def __init__(self, Stored stored, members, diagonal, bint float32, list recycled):
+        cdef Py_ssize_t i
         super().__init__(members, diagonal, float32)
         self.stored = stored
         self.selection = stored.select(self.members)
-        self.reserve(len(members), recycled)
+        if not stored.is_in_place(&self.selection, self.loops):
+            self.reserve(len(members), recycled)
+            return
+        for i in range(self.members.shape[0]):
+            self.table[i] = <char*>stored.row(self.members[i], 0)
+            self.table[i] += self.members[0] * self.loops.itemsize
 
     cdef void compute(self, Py_ssize_t i, char* out) noexcept nogil:
         self.stored.gather(self.members[i], &self.selection, self.loops, out)

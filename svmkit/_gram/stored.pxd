@@ -19,6 +19,7 @@ cdef class Stored:
 
     cdef Selection select(self, const Py_ssize_t[::1] columns) noexcept nogil
     cdef const char* row(self, Py_ssize_t row, int side) noexcept nogil
+    cdef bint is_in_place(self, const Selection* selection, const Loops* loops) noexcept nogil
     cdef void gather(
         self, Py_ssize_t row, const Selection* selection, const Loops* loops, char* out
     ) noexcept nogil

@@ -63,6 +63,15 @@ cdef class Stored:
         cdef const Quarter* quarter = &self.quarters[row >= self.split][side]
         return quarter.start + (row - self.split if row >= self.split else row) * quarter.row_stride
 
+    cdef bint is_in_place(self, const Selection* selection, const Loops* loops) noexcept nogil:
+        """Whether `gather` would only copy one run of each row."""
+        return (
+            self.split == PY_SSIZE_T_MAX
+            and selection.is_run[0]
+            and self.is_double == (loops.itemsize == 8)
+            and self.quarters[0][0].column_stride == loops.itemsize
+        )
+
     cdef void gather(
         self, Py_ssize_t row, const Selection* selection, const Loops* loops, char* out
     ) noexcept nogil:

@@ -118,21 +118,14 @@ class VectorGram(TiledGram):
     def with_kernel(self, kernel: MappedKernel) -> VectorGram:
         return VectorGram(kernel, self.layout, self.targets, self.sources, self.workers)
 
-    @property
-    def maps_products(self) -> bool:
-        """Whether `from_products` can make the matrix from float32 inner products."""
-        return self.formula.is_euclidean and self.costs.allows_float32
-
-    def from_products(self, products: Reals, samples: Indices) -> Reals:
-        """Return K[samples, samples], given the inner products of those samples in this layout."""
-        out = np.empty_like(products)
+    def map_products(self, products: Reals, samples: Indices, out: Reals) -> None:
+        """Write K[samples, samples] of a Euclidean kernel, given those samples' inner products."""
 
         def work(first: int) -> None:
             stop = min(first + BLOCK_EDGE, len(samples))
             map_products(self.pairing, samples, products, out, first, stop)
 
         self.workers.map(work, range(0, len(samples), BLOCK_EDGE))
-        return out
 
     def transposed(self) -> VectorGram:
         return VectorGram(self.kernel, self.layout, self.sources, self.targets, self.workers)

@@ -24,6 +24,12 @@ from svmkit.kernels._supplied import Precomputed
 _FAR_CENTRE = 1e4
 
 
+def per_pair(sums: Floats) -> Floats:
+    """Turn sums by class and row of packed coefficients into sums by pair of classes."""
+    flat = np.ascontiguousarray(sums.reshape(*sums.shape[:2], -1))
+    return pairwise.join(flat, *packed.lookup(len(sums))).reshape(-1, *sums.shape[2:])
+
+
 class Support(NamedTuple):
     """Where a model's vectors lie in the training data."""
 
@@ -96,10 +102,7 @@ class KernelExpansion:
 
     def per_model(self, sums: Floats) -> Floats:
         """Turn sums by segment and row of `coef` into sums by model."""
-        if self.class_bounds is None:
-            return sums[0]
-        flat = np.ascontiguousarray(sums.reshape(*sums.shape[:2], -1))
-        return pairwise.join(flat, *packed.lookup(len(sums))).reshape(-1, *sums.shape[2:])
+        return sums[0] if self.class_bounds is None else per_pair(sums)
 
     def weighted_sums(self, coef: Floats, values: Reals) -> Floats:
         """Return each model's row of coef @ values.T, for a few rows of `values`."""

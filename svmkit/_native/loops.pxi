@@ -334,6 +334,14 @@ cdef void add_scaled(double* out, const real* values, double scale, Py_ssize_t n
         out[i] += scale * values[i]
 
 
+cdef void pick(
+    const real* values, const Py_ssize_t* chosen, real* out, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] = values[chosen[i]]
+
+
 cdef double inner(const real* values, const double* x, Py_ssize_t n) noexcept nogil:
     cdef double[32] sums
     cdef const double* end = x + n - n % 32
@@ -442,6 +450,7 @@ cdef void describe(Loops* table, real epsilon) noexcept:
     (<void**>&table.exponential)[0] = <void*>exponential[real]
     (<void**>&table.blend)[0] = <void*>blend[real]
     (<void**>&table.add_scaled)[0] = <void*>add_scaled[real]
+    (<void**>&table.pick)[0] = <void*>pick[real]
     (<void**>&table.inner)[0] = <void*>inner[real]
     table.to_fixed = to_fixed
     table.fixed_add = fixed_add

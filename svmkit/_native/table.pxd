@@ -50,6 +50,7 @@ ctypedef struct Loops:
     void (*exponential)(void*, Py_ssize_t) noexcept nogil
     void (*blend)(void*, const void*, double, double, double, Py_ssize_t) noexcept nogil
     void (*add_scaled)(double*, const void*, double, Py_ssize_t) noexcept nogil
+    void (*pick)(const void*, const Py_ssize_t*, void*, Py_ssize_t) noexcept nogil
     double (*inner)(const void*, const double*, Py_ssize_t) noexcept nogil
     # These two take float32 in both tables.
     void (*to_fixed)(const float*, uint16_t*, Py_ssize_t) noexcept nogil

@@ -23,7 +23,7 @@ _SETS_OF_CHEAP_ROWS = 2048, 1536
 _SETS_OF_BLOCKS = 768, 512
 _SETS_OF_CHEAP_BLOCKS = 3200, 1000
 _SETS_ON_A_BAND = 2048, 1000
-_LARGEST_SET = 4096  # which SMO can index
+LARGEST_SET = 4096  # which SMO can index
 # Variables outside a working set for each one in it. Where the product over those is the main cost,
 # larger sets move each variable less often.
 _OTHERS_PER_MEMBER = 30
@@ -43,6 +43,9 @@ CYCLES_TO_LEAVE_OUT = 15
 #: of the kernel rows; and the same where the gap is not reported.
 LEEWAY = 0.01
 ROUGH_LEEWAY = 0.05
+#: Times `tol`: the estimate of float32's rounding that is let pass there. It is several times the
+#: rounding itself.
+ROUGH_NOISE = 5
 #: Variables in a working set, from which it pays to shrink it between rounds of steps.
 SHRINKS_FROM = 300
 #: Variables in a warm working set, from which it pays to try that early.
@@ -95,7 +98,7 @@ BAND_NEGLIGIBLE = 0.004
 #: Rounds on a band that fail to halve the gap, after which the cache takes over.
 BAND_FAILURES = 4
 
-_FEATURES_FROM = 500  # variables, below which SMO is always tried first
+FEATURES_FROM = 500  # variables, below which SMO is always tried first
 #: Variables, from which the features' route takes long enough for a probe: a subsample of so many,
 #: with so many steps. If that solves it, SMO first gets so many operations for each variable.
 PROBE_FROM = 20_000
@@ -164,7 +167,7 @@ class Plan:
     def set_size(self, n_variables: int) -> int:
         """Return the size of a working set that is chosen from so many variables."""
         wanted = int(n_variables // self.others_per_member)
-        return min(max(self.working_size, wanted), _LARGEST_SET)
+        return min(max(self.working_size, wanted), LARGEST_SET)
 
     def grown(self, size: int, steps: int, n_variables: int) -> int:
         """Return the least size of the next working set, after one that took so many steps.
@@ -172,7 +175,7 @@ class Plan:
         Many steps show variables that depend on each other. Sets that part them go back and forth.
         """
         grows = steps > _STEPS_TO_GROW * size and self.others_per_member < math.inf
-        return min(_LARGEST_SET, size + size // 2, n_variables // _LEAST_OTHERS_PER_MEMBER) * grows
+        return min(LARGEST_SET, size + size // 2, n_variables // _LEAST_OTHERS_PER_MEMBER) * grows
 
     @property
     def subsample(self) -> tuple[int, float]:
@@ -278,7 +281,7 @@ def _early_attempts(
         return []
     d = costs.linear_features
     if d is not None and d <= _MOST_FEATURES:
-        if n > _FEATURES_FROM and costs.is_tall(n):
+        if n > FEATURES_FROM and costs.is_tall(n):
             return [Attempt(Route.FEATURES)]
         return [Attempt(Route.SMO, 1e7 + 20 * d * d * (n + d)), Attempt(Route.FEATURES)]
     fitting = (settings.cache_bytes + _FACTOR_SPARE_BYTES) // (8 * n_samples)
@@ -286,7 +289,7 @@ def _early_attempts(
     # At any rank, Newton's time hardly depends on C. It is the last resort.
     full = min(_MOST_FEATURES, n_samples, fitting)
     attempts = []
-    if n > _FEATURES_FROM:
+    if n > FEATURES_FROM:
         attempts += [Attempt(Route.SMO, n * low**2 / 2 + 3e4 * n), Attempt(Route.FACTOR, rank=low)]
     if full > low:
         allowance = _LEAST_LAST_RESORT + 2 * full**2 * (n + full)

@@ -14,6 +14,7 @@ cdef class Variables:
     cdef Py_ssize_t boundary(self, int group) noexcept nogil
     cdef void find_extremes(self, int group, double* high, double* low) noexcept nogil
     cdef double find_gap(self) noexcept nogil
+    cdef void find_distances(self, double* out) noexcept nogil
     cdef double find_threshold(self, int group) noexcept nogil
 
 

@@ -138,20 +138,23 @@ cdef class Variables:
         """Return how far each gradient is from violating optimality: negative, if it does."""
         distances = np.empty(self.size)
         cdef double[::1] out = distances
+        with nogil:
+            self.find_distances(&out[0])
+        return distances
+
+    cdef void find_distances(self, double* out) noexcept nogil:
         cdef double[BLOCK] to_rise, to_fall
         cdef Py_ssize_t i, first, count
         cdef double high, low
         cdef int group
-        with nogil:
-            for group in range(2):
-                self.find_extremes(group, &high, &low)
-                first = self.boundary(group)
-                while (count := min(<Py_ssize_t>BLOCK, self.boundary(group + 1) - first)) > 0:
-                    write_gains(self, first, count, to_rise, to_fall)
-                    for i in range(count):
-                        out[first + i] = min(low - to_rise[i], -to_fall[i] - high)
-                    first += count
-        return distances
+        for group in range(2):
+            self.find_extremes(group, &high, &low)
+            first = self.boundary(group)
+            while (count := min(<Py_ssize_t>BLOCK, self.boundary(group + 1) - first)) > 0:
+                write_gains(self, first, count, to_rise, to_fall)
+                for i in range(count):
+                    out[first + i] = min(low - to_rise[i], -to_fall[i] - high)
+                first += count
 
     def urgency(self):
         """Return the gain from each variable's rise, and from its fall, as (2, n)."""

@@ -1,30 +1,41 @@
-"""Which cells to try, and the table of their results."""
+"""Which cells to try."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-from scipy.stats import rankdata
+from svmkit._typing import ClassWeight, Gamma
 
-from svmkit._typing import Floats, Gamma
+_EXTENSIONS = 3  # steps by which an axis may grow
+_SHARE_OF_A_ROUND = 0.7  # of the work that is left, if the grid may grow
 
-_EXTENSIONS = 3
+
+@dataclass(frozen=True)
+class Weighting:
+    """A value of `class_weight`, which may be None or a dict. Its place in a list names it."""
+
+    place: int
+    value: ClassWeight = field(compare=False)
 
 
 class Cell(NamedTuple):
-    """None stands for a parameter that the model does not have."""
+    """None stands for a parameter that is not searched."""
 
-    C: float
-    epsilon: float | None
-    gamma: Gamma | None
+    C: float | None = None
+    class_weight: Weighting | None = None
+    epsilon: float | None = None
+    gamma: Gamma | None = None
 
     @property
     def params(self) -> dict[str, Any]:
-        return {name: value for name, value in self._asdict().items() if value is not None}
+        return {
+            name: value.value if isinstance(value, Weighting) else value
+            for name, value in zip(self._fields, self, strict=True)
+            if value is not None
+        }
 
 
 @dataclass
@@ -34,7 +45,7 @@ class Axis:
     values: list[Any]
     ratio: float | None = None
 
-    def beyond(self, value: Any) -> tuple[float, float] | None:
+    def beyond(self, value: Any) -> tuple[Any, Any] | None:
         """If `value` is at an end, return its neighbour and the next value outwards."""
         if self.ratio and value == self.values[0]:
             return self.values[1], value / self.ratio
@@ -48,49 +59,33 @@ class Axis:
         return [value / self.ratio**0.5, value, value * self.ratio**0.5]
 
 
-@dataclass
-class Results:
-    """For each cell tried: a sample each of scores, fit times and score times, by fold."""
-
-    cells: dict[Cell, Floats] = field(default_factory=dict)
-
-    def mean(self, cell: Cell) -> float:
-        score = self.cells[cell][0].mean() if cell in self.cells else np.nan
-        return -np.inf if np.isnan(score) else float(score)
-
-    def best(self) -> Cell:
-        return max(self.cells, key=self.mean)
-
-    def table(self) -> dict[str, Any]:
-        """Return `cv_results_`."""
-        scores, fit_times, score_times = np.stack(list(self.cells.values()), axis=1)
-        params = [cell.params for cell in self.cells]
-        table: dict[str, Any] = {}
-        for name, times in (("fit_time", fit_times), ("score_time", score_times)):
-            table |= {f"mean_{name}": times.mean(axis=1), f"std_{name}": times.std(axis=1)}
-        for name in params[0]:
-            values = [cell[name] for cell in params]
-            has_text = any(isinstance(value, str) for value in values)
-            table[f"param_{name}"] = np.ma.array(values, object if has_text else None, mask=False)
-        table["params"] = params
-        table |= {f"split{fold}_test_score": column for fold, column in enumerate(scores.T)}
-        table |= {"mean_test_score": scores.mean(axis=1), "std_test_score": scores.std(axis=1)}
-        ranks = rankdata([-self.mean(cell) for cell in self.cells], method="min")
-        return table | {"rank_test_score": ranks.astype(np.int32)}
+class Scores(Protocol):
+    @property
+    def cells(self) -> Collection[Cell]: ...
+    def mean(self, cell: Cell) -> float: ...
+    def best(self) -> Cell: ...
 
 
-def search(axes: list[Axis], evaluate: Callable[[list[Cell]], dict[Cell, Floats]]) -> Results:
-    """Try the grid of `axes`; extend those that may grow while that pays, and then refine them."""
-    results = Results()
+def search(
+    axes: list[Axis], results: Scores, evaluate: Callable[[list[Cell], float], None]
+) -> None:
+    """Try the grid of `axes`; extend those that may grow while that pays, and then refine them.
+
+    `evaluate` adds to the `results` some cells, which are about such a share of the work.
+    """
+    share_left = 1.0
 
     def try_grid(values: Iterable[list[Any]]) -> None:
+        nonlocal share_left
         cells = dict.fromkeys(Cell(*cell) for cell in product(*values))
         if new := [cell for cell in cells if cell not in results.cells]:
-            results.cells |= evaluate(new)
+            share = share_left * (_SHARE_OF_A_ROUND if any(axis.ratio for axis in axes) else 1)
+            share_left -= share
+            evaluate(new, share)
 
     try_grid(axis.values for axis in axes)
     if not results.cells:
-        return results
+        return
     for _ in range(_EXTENSIONS):
         best = results.best()
         near = []
@@ -103,4 +98,3 @@ def search(axes: list[Axis], evaluate: Callable[[list[Cell]], dict[Cell, Floats]
             near.append(axis.values[max(index - 1, 0) : index + 2])
         try_grid(near)
     try_grid(axis.around(value) for axis, value in zip(axes, results.best(), strict=True))
-    return results

@@ -81,6 +81,13 @@ def for_score(search: BaseEstimator, params: dict[str, Any]) -> dict[str, Any]:
     return params
 
 
+def requested(scorer: Any, params: dict[str, Any]) -> dict[str, Any]:
+    """Return the arguments that one of several scorers has asked for, by its own names."""
+    mapping = MethodMapping().add(caller="score", callee="score")
+    routes = MetadataRouter(owner="scoring").add(scorer=scorer, method_mapping=mapping)
+    return dict(routes.route_params(caller="score", params=params).scorer.score)
+
+
 def _given(params: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in params.items() if value is not None}
 

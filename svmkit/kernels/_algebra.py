@@ -16,6 +16,7 @@ from sklearn.utils import check_array
 
 from svmkit import _validation as rules
 from svmkit._data.collection import as_collection, count
+from svmkit._data.layout import RowSums
 from svmkit._gram.base import Gram, Sources
 from svmkit._gram.blend import BlendSources
 from svmkit._gram.tiled import TiledSources
@@ -33,6 +34,7 @@ class KernelInput(NamedTuple):
     X: Collection
     feature_names: Sequence[str] | None
     sample_weight: Floats | None  # None if they are not training samples
+    row_sums: RowSums | None = None  # of X, kept for other weights
 
 
 @public("svmkit.kernels")
@@ -95,7 +97,23 @@ class Kernel(BaseEstimator):
     @property
     def _reads_objects(self) -> bool:
         """Whether its samples need not be vectors of numbers."""
-        return any(part._reads_objects for part in vars(self).values() if isinstance(part, Kernel))
+        return any(part._reads_objects for part in self._parts)
+
+    @property
+    def _parts(self) -> list[Kernel]:
+        return [part for part in vars(self).values() if isinstance(part, Kernel)]
+
+    @property
+    def _depends_on_samples(self) -> bool:
+        """Whether other samples with the same features may resolve it to another kernel."""
+        gamma = getattr(self, "gamma", None)
+        is_scaled = isinstance(gamma, str) and gamma == "scale"
+        return is_scaled or any(part._depends_on_samples for part in self._parts)
+
+    @property
+    def _is_semidefinite(self) -> bool:
+        """Whether its matrix is known to be positive semidefinite on any samples."""
+        return all(part._is_semidefinite for part in self._parts)
 
     @property
     def _is_linear(self) -> bool:

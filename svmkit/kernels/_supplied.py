@@ -16,6 +16,7 @@ class Precomputed(Kernel):
     """A sample is its kernel values against all training samples. A model's vectors are indices."""
 
     _name = "precomputed"
+    _is_semidefinite = False
 
     def _resolved_parameters(self, data: KernelInput) -> dict[str, Any]:
         return {}
@@ -34,6 +35,7 @@ class Function(Kernel):
     """
 
     _name = "function"
+    _is_semidefinite = False
 
     def __init__(self, function: KernelFunction, of_vectors: bool = False) -> None:
         self.function = function

@@ -89,6 +89,10 @@ class Polynomial(VectorKernel):
     def _noise_scale(self, sizes: Floats, growth: float, float32: bool) -> Floats:
         return super()._noise_scale(sizes, max(self.degree, 1) * growth, float32)
 
+    @property
+    def _is_semidefinite(self) -> bool:
+        return self.coef0 >= 0
+
 
 @public("svmkit.kernels")
 class Sigmoid(VectorKernel):
@@ -106,6 +110,7 @@ class Sigmoid(VectorKernel):
     """
 
     _name = "sigmoid"
+    _is_semidefinite = False
 
     def __init__(
         self, gamma: Gamma | None = None, coef0: float = 1.0, *, columns: Columns = None

@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 
 from svmkit import _validation as rules
 from svmkit._data.collection import count
-from svmkit._data.layout import densified_if_cheap, variance
+from svmkit._data.layout import RowSums, densified_if_cheap, variance
 from svmkit._gram.base import Gram, Sources
 from svmkit._gram.maps import FAR_FLOAT32, FAR_FLOAT64
 from svmkit._gram.tiled import TiledSources
@@ -99,7 +99,8 @@ class VectorKernel(Kernel):
             )
         samples = data.sample_weight.nonzero()[0]
         with np.errstate(over="ignore", invalid="ignore"):
-            spread = variance(X, samples, data.sample_weight[samples])
+            rows = data.row_sums if X is data.X and data.row_sums else RowSums()
+            spread = variance(X, samples, data.sample_weight[samples], rows)
         if not math.isfinite(spread):
             raise ValueError("The variance of X overflows float64. Scale the features.")
         return 1 / (X.shape[1] * self._in_distance_units(spread)) if spread else 1.0

@@ -23,7 +23,7 @@ Variable: TypeAlias = Any
 ModelComponentContainer: TypeAlias = Any
 
 _MODELS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR", "OnlineSVC")
-_SEARCHES = ("SVCCV", "SVRCV")
+_SEARCHES = ("SVCCV", "SVRCV", "LinearSVCCV", "LinearSVRCV")
 _NUMBERS = (
     types.FloatTensorType,
     types.DoubleTensorType,

@@ -1,0 +1,194 @@
+"""The kernel matrices that folds and cells share, within a budget."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from svmkit._dense import cholesky
+from svmkit._fit.svm import KernelMatrix
+from svmkit._gram.base import Gram
+from svmkit._gram.given import GivenGram
+from svmkit._gram.held import HeldGram
+from svmkit._gram.vector import VectorGram
+from svmkit._plan.search import holds_for_search, in_float32
+from svmkit._search.folds import View
+from svmkit._threads import Workers
+from svmkit._typing import Indices, Reals
+from svmkit.kernels import Kernel, Linear
+from svmkit.kernels._algebra import as_plain_data
+from svmkit.kernels._vector_base import VectorKernel
+
+# Of the mean diagonal: a negative eigenvalue as small as this may be a float32 matrix's rounding.
+_NEGLIGIBLE_EIGENVALUE = 1e-4
+
+
+@dataclass(frozen=True)
+class Source:
+    """A resolved kernel on a view. Kernels of one class all hash alike, so it has their text."""
+
+    view: View
+    kernel: Kernel = field(compare=False)
+    text: str
+
+    @classmethod
+    def of(cls, view: View, kernel: Kernel) -> Source:
+        return cls(view, kernel, repr(as_plain_data(kernel)))
+
+
+@dataclass(eq=False)
+class Shared:
+    """One kernel's matrix on a view. `n_bytes` is what holding it takes, or else 0."""
+
+    source: Source
+    computed: Gram
+    float32: bool
+    n_bytes: int = 0
+    products: Shared | None = None  # the inner products that it is mapped from
+    values: Reals | None = None
+    held: HeldGram | None = None
+
+    @property
+    def gram(self) -> Gram:
+        return self.held or self.computed
+
+    @property
+    def view(self) -> View:
+        return self.source.view
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.source.kernel
+
+    @property
+    def matrix(self) -> KernelMatrix:
+        return KernelMatrix(self.kernel, self.view.X, self.gram)
+
+    @cached_property
+    def order(self) -> Indices:
+        """The samples as they lie in memory, where a class is a run of each held kernel row."""
+        y = self.view.y
+        return (
+            np.argsort(y, kind="stable")
+            if self.n_bytes and y.ndim == 1
+            else np.arange(len(self.view))
+        )
+
+    @property
+    def is_symmetrised(self) -> bool:
+        """Whether the user's matrix, which predictions read, is another than the fits read."""
+        return isinstance(self.gram, GivenGram) and self.gram.matrix is not self.view.X
+
+    def is_semidefinite(self, budget: int) -> bool:
+        """Whether that is known, or can be shown within so many bytes."""
+        if self.kernel._is_semidefinite:
+            return True
+        if 8 * len(self.view) ** 2 > budget:
+            return False
+        square = np.empty((len(self.view),) * 2)
+        self.gram.square(self.order, False, square)
+        square.flat[:: len(square) + 1] += _NEGLIGIBLE_EIGENVALUE * square.diagonal().mean()
+        return cholesky.factorise(square.T, self.gram.workers)
+
+
+class Matrices:
+    """Up to half of the budget goes to inner products, which serve any gamma."""
+
+    def __init__(self, budget: int, centred: bool, workers: Workers) -> None:
+        self.workers = workers
+        self._budget = budget
+        self._centred = centred
+        #: What is left of the budget for kernel matrices.
+        self.room = budget
+        self._laid_out: dict[View, VectorGram] = {}
+        self._products: dict[View, Shared] = {}
+        self._kept: dict[Source, Shared] = {}
+
+    def get(self, source: Source, n_kernels: int, n_fits: int) -> Shared:
+        """Return the matrix, which `hold` completes, of one of so many kernels on this view."""
+        if kept := self._kept.get(source):
+            return kept
+        view = source.view
+        gram = self._gram(view, source.kernel)
+        costs = gram.costs
+        n = len(view)
+        float32 = in_float32(costs, n, self._budget)
+        n_bytes = (4 if float32 else 8) * n * n
+        is_reread = n_fits > 1 or not costs.has_cheap_rows
+        if not (is_reread and holds_for_search(costs, n, self._budget)):
+            return Shared(source, gram, float32)
+        products = None
+        if isinstance(gram, VectorGram) and gram.formula.is_euclidean:
+            products = self._products.get(view)
+            if not products and n_kernels > 1 and self.room - n_bytes >= self._budget / 2:
+                linear = gram.with_kernel(Linear())
+                if linear.costs.allows_float32 or not float32:
+                    products = Shared(Source.of(view, Linear()), linear, float32, n_bytes)
+                    self._products[view] = products
+                    self.room -= n_bytes
+        products = products if products and products.float32 == float32 else None
+        return Shared(source, gram, float32, n_bytes * (n_bytes <= self.room), products)
+
+    def only(self, source: Source) -> Gram | None:
+        """Drop all but the matrix for one last fit, and return that if its values were at hand."""
+        gram = None
+        if source in self._kept or source.view in self._products:
+            shared = self.get(source, n_kernels=1, n_fits=1)
+            self.hold([shared])
+            gram = shared.gram if shared.n_bytes else None
+        self._kept.clear()
+        self._products.clear()
+        self._laid_out.clear()
+        return gram
+
+    def hold(self, wave: list[Shared]) -> None:
+        """Hold these matrices. Others stay while there is room, unless they are quick to remake."""
+        wave = list(dict.fromkeys(wave))
+        used = sum(shared.n_bytes for shared in wave)
+        spare = []
+        for key, shared in reversed(list(self._kept.items())):
+            if shared in wave:
+                continue
+            if shared.values is None or shared.products or used + shared.n_bytes > self.room:
+                del self._kept[key]
+                spare += [] if shared.values is None else [shared.values]
+                shared.values = shared.held = None
+            else:
+                used += shared.n_bytes
+        for shared in wave:
+            if shared.n_bytes and shared.values is None:
+                _fill(shared, spare)
+            self._kept[shared.source] = shared
+
+    def _gram(self, view: View, kernel: Kernel) -> Gram:
+        """The samples are laid out once for all values of gamma."""
+        samples = np.flatnonzero(view.weights)
+        first = self._laid_out.get(view)
+        if first and isinstance(kernel, VectorKernel):
+            other = first.with_kernel(kernel)
+            other.check_range(samples)
+            return other
+        gram = kernel._gram(view.X, samples, self.workers, self._centred)
+        if isinstance(gram, VectorGram) and getattr(kernel, "columns", ()) is None:
+            self._laid_out[view] = gram
+        return gram
+
+
+def _fill(shared: Shared, spare: list[Reals]) -> None:
+    """Compute the matrix, if possible where an earlier one was: fresh memory costs as much."""
+    n = len(shared.view)
+    dtype = np.float32 if shared.float32 else np.float64
+    spare[:] = [own for own in spare if (own.shape, own.dtype) == ((n, n), dtype)]
+    out = spare.pop() if spare else np.empty((n, n), dtype)
+    gram = shared.computed
+    if products := shared.products:
+        if products.values is None:
+            products.values = products.gram.square(shared.order, shared.float32)
+        assert isinstance(gram, VectorGram)
+        gram.map_products(products.values, shared.order, out)
+    else:
+        gram.square(shared.order, shared.float32, out)
+    shared.held = HeldGram(gram, shared.order, out)
+    shared.values = out
