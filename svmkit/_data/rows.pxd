@@ -3,7 +3,7 @@ from svmkit._native.table cimport Difference, Rows
 
 cdef class RowSet:
     cdef Rows rows
-    cdef object arrays
+    cdef readonly object arrays
     cdef readonly object squared_norms
     cdef readonly Py_ssize_t longest_row, n_features
     cdef readonly double per_row

@@ -1,9 +1,12 @@
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from svmkit._typing import Floats, Indices, Reals
 
 class RowSet:
+    arrays: tuple[Any, ...]  # if dense, the matrix and the centre
     squared_norms: Floats
     longest_row: int
     n_features: int

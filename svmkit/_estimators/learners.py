@@ -91,13 +91,14 @@ class EstimatorLearner:
     calibrates: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
-        self.options = self.options | {"verbose": False, "n_jobs": 1}
+        self.options = vars(self.kind(**self.options)) | {"verbose": False, "n_jobs": 1}
 
     def _new(self, cell: Cell | None = None, kind: type[Estimator] | None = None) -> Estimator:
-        estimator = with_params((kind or self.kind)(**self.options), cell.params if cell else {})
+        estimator = object.__new__(kind or self.kind)  # `__init__` would outlast a small fit
+        vars(estimator).update(self.options)
         if "probability" in self.options:
             estimator.probability = self.calibrates
-        return estimator
+        return with_params(estimator, cell.params) if cell else estimator
 
     def start_calibrating(self) -> bool:
         if self.calibrates or "probability" not in self.options:

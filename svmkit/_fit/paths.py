@@ -14,6 +14,7 @@ from svmkit._fit.problems import Problems
 from svmkit._fit.warm import MOSTLY_BOUNDED
 from svmkit._gram.base import Gram
 from svmkit._plan.dual import POLISH, POLISH_UP_TO, ROUGH_LEEWAY, ROUGH_NOISE, Settings
+from svmkit._plan.search import POLISHED_FOLDS
 from svmkit._typing import Floats, Indices, Mask
 
 _CLEAR_OF_TARGETS = 1e4  # the least that a goal may be beside the rounding of the targets
@@ -68,7 +69,8 @@ class FoldPaths:
             self.unit[row] = min(1, formulation.unit(targets))
         self.y = y.take(samples, axis=1)
         self.weights = weights.take(samples, axis=1)
-        self.sizes = np.count_nonzero(self.weights, axis=1)
+        is_small = np.count_nonzero(self.weights, axis=1) <= POLISH_UP_TO
+        self.polishes = is_small & (len(folds) <= POLISHED_FOLDS)
         self.scale = gram.noise_scale(samples)
         self.last: Point | None = None
 
@@ -88,7 +90,7 @@ class FoldPaths:
         terms = formulation.terms(self.y, self.weights)
         target = terms.target
         goal = tol * self.unit
-        aim = np.where(self.sizes <= POLISH_UP_TO, POLISH * goal, goal)
+        aim = np.where(self.polishes, POLISH * goal, goal)
         known = None
         if near := seed or self.last:
             terms, known = _moved(terms, near, formulation.C)

@@ -42,7 +42,9 @@ class HeldGram(Gram):
             self._held.fill(self._index_of[targets], self._index_of[sources], out, out_rows)
 
     def product(self, targets: Indices, sources: Indices, coef: Floats, float32: bool) -> Floats:
-        if self.features or (self._is_float32 and not float32):
+        per_row = self.features.per_row if self.features else np.inf
+        by_features = per_row * (len(targets) + len(sources)) < len(targets) * len(sources)
+        if by_features or (self._is_float32 and not float32):
             return self._gram.product(targets, sources, coef, float32)
         return self._held.product(self._index_of[targets], self._index_of[sources], coef, float32)
 

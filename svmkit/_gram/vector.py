@@ -16,7 +16,7 @@ from svmkit._data.rows import RowSet
 from svmkit._gram.maps import VectorPairing, map_products
 from svmkit._gram.tiled import TiledGram, TiledSources
 from svmkit._plan.storage import KernelCosts, Origin
-from svmkit._plan.tiles import BLOCK_EDGE, cycles_per_value, tile_shape
+from svmkit._plan.tiles import BLOCK_EDGE, FEATURE_CHUNK, cycles_per_value, feature_shares, tile_shape
 from svmkit._threads import Workers
 from svmkit._typing import Collection, Floats, Indices, Matrix, Reals
 
@@ -117,6 +117,30 @@ class VectorGram(TiledGram):
 
     def with_kernel(self, kernel: MappedKernel) -> VectorGram:
         return VectorGram(kernel, self.layout, self.targets, self.sources, self.workers)
+
+    def square(self, samples: Indices, float32: bool, out: Reals | None = None) -> Reals:
+        is_dense = self.formula.is_euclidean and not self.layout.is_sparse
+        shares = feature_shares(len(samples), self.layout.n_features, float32) if is_dense else []
+        if not shares or self.targets is not self.sources:
+            return super().square(samples, float32, out)
+        matrix, centre = self.targets.arrays
+        dtype = np.float32 if float32 else np.float64
+
+        def inner_products(chunks: range) -> Reals:
+            total = np.zeros((len(samples),) * 2, dtype)
+            for first in chunks:
+                self.workers.check()
+                features = slice(first, first + FEATURE_CHUNK)
+                part = (matrix[samples, features] - centre[features]).astype(dtype, copy=False)
+                total += part @ part.T
+            return total
+
+        products, *others = self.workers.map(inner_products, shares)
+        for other in others:
+            products += other
+        out = products if out is None else out
+        self.map_products(products, samples, out)
+        return out
 
     def map_products(self, products: Reals, samples: Indices, out: Reals) -> None:
         """Write K[samples, samples] of a Euclidean kernel, given those samples' inner products."""

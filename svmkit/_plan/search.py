@@ -21,6 +21,8 @@ LEAST_SEED_SPREAD = 10
 #: Jobs for each thread, for which matrices are held at one time. Fewer would leave threads idle at
 #: the end of a wave, and more matrices cost fresh memory.
 JOBS_PER_THREAD = 4
+#: Small folds in one batch, up to which they go on to many more digits, as a plain fit does.
+POLISHED_FOLDS = 25
 #: Variables in a problem of the compiled batch, which is one working set.
 LARGEST_BATCHED = LARGEST_SET
 

@@ -26,6 +26,13 @@ _DENSE_PANEL = 1 << 21
 _FEW_SAMPLES = 64
 _WIDE_CYCLES = 100
 _SMALL_TILE = 32, 8
+#: Features of all samples that are multiplied at a time, where a block is summed over features.
+FEATURE_CHUNK = 512
+# For that: the features for each sample, from which it is quicker than tiles; the fewest chunks in a
+# share; and the bytes for the sums of all shares.
+_FEATURES_PER_SAMPLE = 4
+_LEAST_CHUNKS = 4
+_PARTIAL_SQUARES_BYTES = 64 << 20
 #: Samples along each side of a block that goes through NumPy: it then takes half a megabyte.
 BLOCK_EDGE = 256
 # Cycles in a square block, from which its bands are worth sharing among threads.
@@ -103,6 +110,19 @@ def _even_part(total: int, most: int) -> int:
     if total <= most or most % _VECTOR:
         return min(total, most)
     return _VECTOR * math.ceil(total / math.ceil(total / most) / _VECTOR)
+
+
+def feature_shares(n_samples: int, n_features: int, float32: bool) -> list[range]:
+    """Return each share's chunks of features, if a square block is to be summed over features.
+
+    Tiles of very long samples hold so few that packing them takes longer than multiplying.
+    """
+    most = _PARTIAL_SQUARES_BYTES // ((4 if float32 else 8) * n_samples**2)
+    count = min(most, _FEW_SHARES, n_features // (_LEAST_CHUNKS * FEATURE_CHUNK))
+    if count < 2 or n_features < _FEATURES_PER_SAMPLE * n_samples:
+        return []
+    chunks = range(0, n_features, FEATURE_CHUNK)
+    return [chunks[len(chunks) * i // count : len(chunks) * (i + 1) // count] for i in range(count)]
 
 
 def band_edge(n_samples: int) -> int:
