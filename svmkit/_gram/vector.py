@@ -16,7 +16,13 @@ from svmkit._data.rows import RowSet
 from svmkit._gram.maps import VectorPairing, map_products
 from svmkit._gram.tiled import TiledGram, TiledSources
 from svmkit._plan.storage import KernelCosts, Origin
-from svmkit._plan.tiles import BLOCK_EDGE, FEATURE_CHUNK, cycles_per_value, feature_shares, tile_shape
+from svmkit._plan.tiles import (
+    BLOCK_EDGE,
+    FEATURE_CHUNK,
+    cycles_per_value,
+    feature_shares,
+    tile_shape,
+)
 from svmkit._threads import Workers
 from svmkit._typing import Collection, Floats, Indices, Matrix, Reals
 

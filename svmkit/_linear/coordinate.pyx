@@ -76,6 +76,11 @@ cdef class Sweeper:
                     is_met = self.violation <= violation or self.gap <= gap or not self.n_unshrunk
         return visits, is_met
 
+    def shrink(self, z, double slack):
+        """Before the first sweep, leave out the samples that a bound holds by more than `slack`."""
+        self.shrink_above = slack
+        self.unshrink(z)
+
     def unshrink(self, const double[:, ::1] z):
         """Between sweeps, choose the samples to visit anew. `z` has all their outputs."""
         cdef Py_ssize_t i

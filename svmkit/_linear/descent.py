@@ -21,9 +21,19 @@ from svmkit._typing import Floats
 
 
 class Descent:
-    """One problem's sweeps, for up to so many epochs' worth of work."""
+    """One problem's sweeps, for up to so many epochs' worth of work.
 
-    def __init__(self, problem: LinearProblem, start: Point, run: Run, epochs: float) -> None:
+    `warm` is the certificate of the start, if that is near the optimum.
+    """
+
+    def __init__(
+        self,
+        problem: LinearProblem,
+        start: Point,
+        run: Run,
+        epochs: float,
+        warm: Certificate | None,
+    ) -> None:
         self.problem = problem
         self._start = start
         self._run = run
@@ -38,14 +48,23 @@ class Descent:
         features = Features(
             held.source, held.members, scale * held.bias, held.n_intercepts, held.split
         )
-        combination = problem.design.combination(start.beta) if start.beta.any() else 0 * start.w
-        self._w = aligned_copy(problem.plus_linear_term(combination))
+        if warm:
+            self._w = aligned_copy(warm.correlation)
+        elif start.beta.any():
+            self._w = aligned_copy(problem.correlation(start.beta))
+        else:
+            self._w = aligned_copy(problem.plus_linear_term(0 * start.w))
         # An intercept is penalised for leaving its last value, which it then follows.
         inertia = 1 if problem.has_free_intercept else 1 - scale**2
         centres = inertia / scale * start.w[self._intercepts]
         self._w[self._intercepts] = centres + scale * self._w[self._intercepts]
         self._sweeper = problem.loss.sweeper(features, start.beta, self._w)
         self._sweeper.follow_intercepts(inertia, centres)
+        self._fall = policy.GAP_FALL_PER_CHECK
+        if warm and not problem.loss.has_kinks:  # at a kink, weights say little about the duals
+            self._sweeper.shrink(warm.z, policy.WARM_SLACK * problem.loss.unit)
+            self._final_goal = run.allowed_gap(warm)
+            self._fall = policy.WARM_GAP_FALL_PER_CHECK
 
     @property
     def point(self) -> Point:
@@ -62,7 +81,7 @@ class Descent:
         visits, is_met = self._sweeper.sweep(most_visits, gap=self._goal)
         self._spend(visits / n)
         if is_met and self._goal == math.inf:
-            self._goal = max(self._sweeper.gap / policy.GAP_FALL_PER_CHECK, self._final_goal)
+            self._goal = max(self._sweeper.gap / self._fall, self._final_goal)
             is_met = self._sweeper.gap <= self._goal
         self._is_due = is_met
         return not is_met

@@ -92,8 +92,9 @@ class Certificate:
     ) -> None:
         self._problem = problem
         self._w = w
-        self._z = z
+        self.z = z
         self._beta = beta
+        self.correlation = correlation
         penalty = problem.penalty
         penalised = problem.penalised(w)
         values = problem.loss.values(z, beta)
@@ -110,10 +111,10 @@ class Certificate:
         """These take one more pass over the samples, so they wait until the plain gap is small."""
         loss = self._problem.loss
         features = self._problem.design.features
-        values = loss.robust_values(self._z, self._beta)
+        values = loss.robust_values(self.z, self._beta)
         gap = values.gap
         if self._dual_scale != 1:
-            gap = loss.robust_values(self._z, self._dual_scale * self._beta).gap
+            gap = loss.robust_values(self.z, self._dual_scale * self._beta).gap
         without_intercept = self._problem.penalised(self._w).copy()
         without_intercept[:, features.width - bool(features.bias) :] = 0
         penalty = self._problem.penalty.value(without_intercept)

@@ -47,6 +47,7 @@ class _Solve:
     point: Point
     run: Run
     routes: tuple[Route, ...] = ()
+    warm: Certificate | None = None  # of the point, if that is a warm start
 
     def solution(self) -> LinearSolution:
         w, beta, _ = self.point
@@ -115,14 +116,15 @@ def _first_point(problem: LinearProblem, start: Floats | None) -> Point:
 
 
 def _follow(route: Route, plan: LinearPlan, solves: list[_Solve]) -> list[Point]:
+    workers = solves[0].problem.design.workers
     follow: Callable[[LinearProblem, Point, Run], Point]
     match route:
         case Route.COORDINATE_DESCENT:
-            descents = [Descent(s.problem, s.point, s.run, plan.epochs) for s in solves]
+            descents = [Descent(s.problem, s.point, s.run, plan.epochs, s.warm) for s in solves]
             descend(descents)
             return [descent.point for descent in descents]
         case Route.WARM_START:
-            follow = _warm_start
+            return workers.map(_warm_start, solves, plan.at_once)
         case Route.WHOLE_STEPS:
             follow = _whole_steps
         case Route.DUAL_QP:
@@ -131,7 +133,6 @@ def _follow(route: Route, plan: LinearPlan, solves: list[_Solve]) -> list[Point]
             follow = partial(_subsample, final_route=plan.routes[-1])
         case Route.NEWTON_DIRECT | Route.NEWTON_CG | Route.PROXIMAL_NEWTON:
             follow = partial(newton.minimise, route=route)
-    workers = solves[0].problem.design.workers
     return workers.map(lambda s: follow(s.problem, s.point, s.run), solves, plan.at_once)
 
 
@@ -162,8 +163,10 @@ def _check_needs(plan: LinearPlan, problem: LinearProblem, is_warm: bool) -> Non
             )
 
 
-def _warm_start(problem: LinearProblem, point: Point, run: Run) -> Point:
+def _warm_start(solve: _Solve) -> Point:
     """Give the point's weights their duals, or drop them if they are worse than none."""
+    problem = solve.problem
+    point = solve.point
     loss = problem.loss
     w = point.w
     z = problem.design.times(w)
@@ -175,7 +178,8 @@ def _warm_start(problem: LinearProblem, point: Point, run: Run) -> Point:
     smoothing = loss.unit / policy.WARM_SMOOTHINGS_PER_UNIT * loss.has_kinks
     anchor = loss.smoothed(smoothing, zeros).duals(zeros).beta / 2 if smoothing else zeros
     beta = loss.smoothed(smoothing, anchor).duals(z).beta
-    run.observe(Certificate(problem, w, z, beta, problem.correlation(beta)))
+    solve.warm = Certificate(problem, w, z, beta, problem.correlation(beta))
+    solve.run.observe(solve.warm)
     return Point(w, beta, smoothing)
 
 

@@ -46,6 +46,10 @@ _SUPPORT_PER_CLASS = 6
 #: The factor by which the estimated gap may fall before all samples are checked. Beyond it, sweeps
 #: would refine a solution that lacks some samples which were shrunk too soon.
 GAP_FALL_PER_CHECK = 100
+#: The same after a warm start, whose outputs tell which samples matter: those within so many of the
+#: loss's units of having a loss.
+WARM_GAP_FALL_PER_CHECK = 3000
+WARM_SLACK = 0.1
 #: Times the gap at the end of a sweep: its estimate, which meets each sample at its worst.
 ESTIMATE_OVER_GAP = 1.5
 #: The share of a sample's curvature that a penalised intercept may add. More shortens every step,
