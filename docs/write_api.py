@@ -5,7 +5,7 @@ import re
 from importlib import import_module
 from pathlib import Path
 
-MODULES = "svmkit", "svmkit.kernels", "svmkit.dask", "svmkit.plot"
+MODULES = "svmkit", "svmkit.model_selection", "svmkit.kernels", "svmkit.dask", "svmkit.plot"
 
 
 def markdown(docstring: str) -> str:

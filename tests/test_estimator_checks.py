@@ -16,7 +16,9 @@ from svmkit import (
     ApproximateSVR,
     KernelRidge,
     LinearSVC,
+    LinearSVCCV,
     LinearSVR,
+    LinearSVRCV,
     NuSVC,
     OneClassSVM,
     OnlineSVC,
@@ -56,6 +58,8 @@ CASES = [
     RVR(),
     SVCCV(Cs=[1, 10], gammas=2),
     SVRCV(Cs=[1, 10], gammas=2, epsilons=1),
+    LinearSVCCV(Cs=[1], cv=2),
+    LinearSVRCV(Cs=[1], cv=2),
 ]
 
 

@@ -9,9 +9,10 @@ import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import config_context, get_config
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import RFE, SelectKBest
 from sklearn.metrics import accuracy_score, make_scorer, r2_score
 from sklearn.model_selection import (
     GridSearchCV,
@@ -24,7 +25,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from truth import noisy
 
-from svmkit import SVC, SVCCV, SVR, SVRCV
+from svmkit import SVC, SVCCV, SVR, SVRCV, LinearSVC, LinearSVCCV, LinearSVR, LinearSVRCV
+from svmkit._linear.descent import Descent
 
 CS, GAMMAS = [10, 0.1, 1], [0.02, 0.2]
 
@@ -202,6 +204,11 @@ def test_a_cell_that_cannot_be_fitted_scores_nan():
         {"Cs": 1.5},
         {"gammas": "scale"},
         {"scoring": ["f1", "f1"]},
+        {"refit": True, "scoring": ["f1", "recall"]},
+        {"refit": "f2", "scoring": lambda model, X, y: {"f1": 0, "recall": 1}},
+        {"refit": lambda table: -1},
+        {"class_weights": "balanced"},
+        {"class_weights": [None], "class_weight": "balanced"},
         {"cv": 1},
         {"preprocessor": SVC()},
     ],
@@ -267,3 +274,159 @@ def test_scorers_on_other_threads_see_the_callers_configuration():
     with config_context(assume_finite=True):
         SVCCV(Cs=1, gammas=2, scoring=scorer, n_jobs=2).fit(X, y)
     assert seen == {("svmkit", True)}
+
+
+@pytest.mark.parametrize(
+    "refit", ["recall", lambda table: 1, False], ids=["name", "function", "no"]
+)
+@pytest.mark.parametrize("form", [list, lambda names: dict(zip(names, names, strict=True))])
+def test_class_weights_and_several_scorers(form, refit):
+    X, y, _ = noisy(150, classes=4)
+    weights = [None, "balanced", {True: 9}]
+    options = {"scoring": form(["f1", "recall"]), "refit": refit, "cv": 3}
+    ours = SVCCV(Cs=[0.3, 3], gammas=[0.5], class_weights=weights, **options).fit(X, y == 0)
+    grid = {"C": [0.3, 3], "gamma": [0.5], "class_weight": weights}
+    theirs = GridSearchCV(sklearn.svm.SVC(tol=1e-7), grid, **options).fit(X, y == 0)
+    assert ours.cv_results_.keys() == theirs.cv_results_.keys()
+    for key in "params", "mean_test_f1", "split2_test_recall", "rank_test_recall":
+        assert_array_equal(ours.cv_results_[key], theirs.cv_results_[key])
+    if refit is False:
+        assert ours.best_score_ == ours.cv_results_["mean_test_f1"].max()
+        with pytest.raises(AttributeError, match="refit=False"):
+            ours.predict(X)
+    else:
+        assert ours.best_params_ == theirs.best_params_
+        assert_array_equal(ours.predict(X), theirs.predict(X))
+    if refit == "recall":
+        assert (ours.best_score_, ours.score(X, y == 0)) == (
+            theirs.best_score_,
+            theirs.score(X, y == 0),
+        )
+
+
+def test_several_scorers_get_the_metadata_that_each_asks_for():
+    X, y, signal = noisy(90)
+    with config_context(enable_metadata_routing=True):
+        scoring = {
+            name: make_scorer(accuracy_score).set_score_request(sample_weight=request)
+            for name, request in [("plain", False), ("weighted", "other")]
+        }
+        options = {"scoring": scoring, "refit": "weighted", "cv": 2}
+        ours = SVCCV(Cs=[1], gammas=[0.5], **options).fit(X, y, other=signal**2)
+        theirs = GridSearchCV(SVC(gamma=0.5), {"C": [1]}, **options).fit(X, y, other=signal**2)
+    for key in "mean_test_plain", "mean_test_weighted":
+        assert_allclose(ours.cv_results_[key], theirs.cv_results_[key])
+
+
+def test_one_standard_error_takes_the_most_regularised_good_cell():
+    X, y, _ = noisy(200)
+    search = SVCCV(Cs=[1e-3, 0.3, 1, 3, 10], gammas=[0.03, 0.1, 0.3], refit="one_se").fit(X, y)
+    table = pd.DataFrame(search.cv_results_)
+    best = table.loc[table.mean_test_score.idxmax()]
+    error = best.filter(like="split").astype(float).sem()
+    near = table[table.mean_test_score >= best.mean_test_score - error]
+    assert search.best_index_ == near.sort_values(["param_C", "param_gamma"]).index[0] != best.name
+    assert search.best_score_ == table.mean_test_score[search.best_index_]
+
+
+def test_a_probability_scorer_needs_no_setting():
+    X, y, _ = noisy(120)
+    options = {"scoring": "neg_brier_score", "cv": 3}
+    ours = SVCCV(Cs=CS, gammas=[0.2], random_state=0, **options).fit(X, y)
+    model = SVC(probability=True, random_state=0)
+    theirs = GridSearchCV(model, {"C": CS, "gamma": [0.2]}, **options).fit(X, y)
+    assert_same_scores(ours, theirs, atol=1e-3)
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-3)
+    assert ours.probability is False
+
+
+@pytest.mark.parametrize("place", ["alone", "last", "first"])
+def test_a_sampler_sees_only_training_samples(place):
+    pipeline = pytest.importorskip("imblearn.pipeline", exc_type=ImportError)
+    sampler = pytest.importorskip("imblearn.over_sampling").SMOTE(random_state=0)
+    X, y, _ = noisy(150, classes=5)
+    steps = {"alone": [sampler], "last": [StandardScaler(), sampler]}
+    steps = steps.get(place, [sampler, StandardScaler()])
+    preprocessor = sampler if place == "alone" else pipeline.make_pipeline(*steps)
+    options = {"scoring": "f1", "cv": 3}
+    ours = SVCCV(Cs=CS, gammas=GAMMAS, preprocessor=preprocessor, **options).fit(X, y == 0)
+    whole = pipeline.Pipeline([*zip("ab", steps, strict=False), ("svm", sklearn.svm.SVC(tol=1e-7))])
+    theirs = GridSearchCV(whole, {"svm__C": CS, "svm__gamma": GAMMAS}, **options).fit(X, y == 0)
+    assert_same_scores(ours, theirs, atol=1e-12)
+    assert_array_equal(ours.predict(X), theirs.predict(X))
+    assert_array_equal(clone(ours.best_estimator_).fit(X, y == 0).predict(X), ours.predict(X))
+    with pytest.raises(ValueError, match="sample_weight cannot be used with a preprocessor"):
+        ours.fit(X, y == 0, sample_weight=np.ones(150))
+
+
+@pytest.mark.parametrize("search", [SVCCV(kernel="linear", Cs=2), LinearSVCCV(Cs=2)], ids=repr)
+def test_recursive_feature_elimination(search):
+    X, y, _ = noisy(100, 5, noise=0.1)
+    selector = RFE(search, n_features_to_select=1, step=2).fit(X, y)
+    assert selector.support_.tolist() == [True, False, False, False, False]
+    best = selector.estimator_
+    assert_array_equal(best.coef_, best.best_estimator_.coef_)
+    assert hasattr(best, "support_") == isinstance(search, SVCCV)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("search", "model", "options"),
+    [
+        (LinearSVCCV, LinearSVC, {}),
+        (LinearSVCCV, LinearSVC, {"penalty": "l1", "class_weight": "balanced"}),
+        (LinearSVCCV, LinearSVC, {"penalty": "elasticnet", "loss": "hinge"}),
+        (LinearSVCCV, LinearSVC, {"multi_class": "crammer_singer"}),
+        (LinearSVRCV, LinearSVR, {"epsilon": 0.1}),
+        (LinearSVRCV, LinearSVR, {"penalty": "l1", "loss": "squared_epsilon_insensitive"}),
+    ],
+)
+def test_linear_paths_score_as_separate_fits(search, model, options, form):
+    X, labels, signal = noisy(120, 6, classes=3)
+    y = labels if model is LinearSVC else signal
+    ours = search(Cs=CS, cv=2, **options).fit(form(X), y)
+    theirs = GridSearchCV(model(**options), {"C": CS}, cv=2).fit(form(X), y)
+    assert_same_scores(ours, theirs, atol=1e-6)
+    assert_allclose(ours.coef_, theirs.best_estimator_.coef_)
+
+
+def test_a_linear_path_on_text_starts_shrunk_and_scores_as_liblinear(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = sparse.random(900, 2500, 0.01, "csr", random_state=0)
+    y = (X @ rng.normal(size=(2500, 3))).argmax(axis=1)
+    starts = []
+    begin = Descent.__init__
+    monkeypatch.setattr(Descent, "__init__", lambda *a: (starts.append(a[-1]), begin(*a))[1])
+    ours = LinearSVCCV(Cs=CS, cv=2, tol=1e-8, refit=False).fit(X, y)
+    assert sum(start is not None for start in starts) == 2 * 2 * 3
+    theirs = GridSearchCV(sklearn.svm.LinearSVC(tol=1e-8), {"C": CS}, cv=2).fit(X, y)
+    assert_same_scores(ours, theirs, atol=1e-12)
+
+
+@pytest.mark.parametrize("loss", ["epsilon_insensitive", "squared_epsilon_insensitive"])
+@pytest.mark.parametrize("penalty", ["l1", "l2"])
+def test_the_default_linear_grid_follows_the_targets_units(penalty, loss):
+    X, _, y = noisy(60)
+    search = LinearSVRCV(Cs=3, cv=2, penalty=penalty, loss=loss)
+    small, large = (search.fit(X, y * unit).cv_results_["mean_test_score"] for unit in (1, 1e3))
+    assert_allclose(small, large, atol=1e-4)
+
+
+def test_a_linear_search_stops_at_max_time():
+    X, y, _ = noisy(20_000, 50)
+    with pytest.warns(ConvergenceWarning) as caught:
+        search = LinearSVCCV(Cs=500, loss="hinge", max_time=0.3).fit(X, y)
+    assert "search ran out of time" in str(caught[-1].message)
+    assert 1 <= len(search.cv_results_["params"]) < 500
+
+
+def test_searches_take_several_labels_and_targets():
+    X, y, signal = noisy(90, classes=3)
+    indicator = np.column_stack([y == 0, X[:, 1] > 0]).astype(int)
+    for ours, model, target in [
+        (SVCCV(kernel="linear"), SVC(kernel="linear"), sparse.csr_array(indicator)),
+        (LinearSVCCV(), LinearSVC(), indicator),
+        (LinearSVRCV(), LinearSVR(), np.column_stack([signal, X[:, 1]])),
+    ]:
+        theirs = GridSearchCV(model, {"C": CS}, cv=2).fit(X, target)
+        assert_same_scores(ours.set_params(Cs=CS, cv=2).fit(X, target), theirs, atol=1e-6)

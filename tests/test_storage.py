@@ -30,6 +30,8 @@ MODELS = {
     "LinearSVR": svmkit.LinearSVR(),
     "SVCCV": svmkit.SVCCV(Cs=2, gammas=2, cv=2),
     "SVRCV": svmkit.SVRCV(Cs=2, gammas=2, epsilons=1, cv=2),
+    "LinearSVCCV": svmkit.LinearSVCCV(Cs=2, cv=2),
+    "LinearSVRCV": svmkit.LinearSVRCV(Cs=2, cv=2),
     "OnlineSVC": svmkit.OnlineSVC(random_state=0),
     "SVC-blend": svmkit.SVC(kernel=RBF(columns=[0, 1]) * Cosine() + 2 * Laplacian()),
     "ApproximateSVC": svmkit.ApproximateSVC(n_components=9, probability=True, random_state=0),
@@ -61,7 +63,14 @@ def through_memory_map(model, path):
 
 
 def through_skops(model, path):
-    trusted = [type(model), svmkit.SVC, svmkit.SVR, sparse.csr_matrix]
+    trusted = [
+        type(model),
+        svmkit.SVC,
+        svmkit.SVR,
+        svmkit.LinearSVC,
+        svmkit.LinearSVR,
+        sparse.csr_matrix,
+    ]
     trusted += [getattr(kernels, name) for name in kernels.__all__]
     return skops.io.loads(skops.io.dumps(model), trusted=trusted)
 

@@ -14,8 +14,8 @@ KEEPS_ROWS_UP_TO = 4000
 #: Margins of one model on one fold, beyond which they exist only a chunk at a time.
 MOST_KNOWN_MARGINS = 1 << 20
 #: The share of `tol` that a fit aims for if its start has seen the held-out labels. What is left of
-#: them in a held-out margin is up to some ten times the gap.
-SEEDED_TOL = 0.02
+#: them in a held-out margin is up to some forty times the gap.
+SEEDED_TOL = 0.01
 #: Times `tol`: the least that a seed's margins must span, for such a trace to reorder none of them.
 LEAST_SEED_SPREAD = 10
 #: Jobs for each thread, for which matrices are held at one time. Fewer would leave threads idle at
@@ -39,6 +39,9 @@ _MOST_BATCHED_PROBLEMS = 64
 # sizes of problems without a seed, which take some milliseconds.
 _BATCH_ENTRIES = 1 << 15
 _BATCH_VALUES = 2_000_000
+# Cells between two reports of progress, and the arrays of solutions that they may keep.
+_MOST_CELLS = 10
+_MOST_SOLUTIONS = 256
 # The share of the samples in use, from which reading whole rows in place beats gathering them.
 _IN_PLACE_FROM_SHARE = 0.6
 
@@ -73,6 +76,11 @@ def batches_folds(costs: KernelCosts, n_samples: int, n_problems: int, settings:
 def takes_all_samples(n_used: int, n_samples: int) -> bool:
     """Whether a batch has a variable for every sample of the matrix."""
     return _IN_PLACE_FROM_SHARE * n_samples <= n_used and n_samples <= LARGEST_BATCHED
+
+
+def cells_at_a_time(n_problems: int) -> int:
+    """Cells that are solved together read the same kernel rows, and all keep their solutions."""
+    return min(_MOST_CELLS, _MOST_SOLUTIONS // n_problems)
 
 
 def folds_per_job(n_samples: int, is_seeded: bool) -> int:

@@ -28,8 +28,8 @@ _WIDE_CYCLES = 100
 _SMALL_TILE = 32, 8
 #: Features of all samples that are multiplied at a time, where a block is summed over features.
 FEATURE_CHUNK = 512
-# For that: the features for each sample, from which it is quicker than tiles; the fewest chunks in a
-# share; and the bytes for the sums of all shares.
+# For that: the features for each sample, from which it is quicker than tiles; the fewest chunks in
+# a share; and the bytes for the sums of all shares.
 _FEATURES_PER_SAMPLE = 4
 _LEAST_CHUNKS = 4
 _PARTIAL_SQUARES_BYTES = 64 << 20

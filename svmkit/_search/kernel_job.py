@@ -45,8 +45,7 @@ class KernelJob:
 
     def fits(self, steps: slice) -> Iterator[list[FoldFit | ValueError]]:
         cells = self.cells[steps]
-        tols = [self._tol(is_seeded=cell in self.seeds) for cell in cells]
-        for cell, batched in zip(cells, self._in_batches(cells, tols), strict=True):
+        for cell, batched in zip(cells, self._in_batches(cells, False), strict=True):
             fits = [self._fit(row, cell, batched) for row in range(len(self.folds))]
             if cell == self.cells[-1]:
                 self._solutions.clear()
@@ -59,7 +58,7 @@ class KernelJob:
         (problems,) = self._problems
         assert isinstance(problems, Problems)
         tol = self._tol(is_seeded=True)
-        in_batches = self._in_batches(self.cells, [tol] * len(self.cells))
+        in_batches = self._in_batches(self.cells, True)
         for cell, batched in zip(self.cells, in_batches, strict=True):
             try:
                 is_solved = batched and batched.is_solved[0]
@@ -94,19 +93,27 @@ class KernelJob:
         formulation = self.learner.formulation(self.cells[0])
         if len(posed) < len(self.folds) or not isinstance(formulation, Boxed):
             return None
+        if self.learner.max_time is not None and len(posed[0]) > 1:
+            return (
+                None  # a batch does not watch the clock, and only one problem is sure to be brief
+            )
         test = np.unique(np.concatenate([fold.test for fold in self.folds]))
         seed = next(iter(self.seeds.values()), None)
         return Batches.of(self.shared, posed, test, formulation, seed, self.settings)
 
-    def _in_batches(self, cells: list[Cell], tols: list[float]) -> list[Batched | None]:
-        formulations = map(self.learner.formulation, cells)
-        # An infinite C is the last of its path.
-        boxed = [own for own in formulations if isinstance(own, Boxed) and np.inf > own.C]
-        results: list[Batched | None] = [None] * len(cells)
-        if self._batches and boxed:
-            seeds = [self.seeds.get(cell) for cell in cells[: len(boxed)]]
-            results[: len(boxed)] = self._batches.solve(boxed, seeds, tols[: len(boxed)])
-        return results
+    def _in_batches(self, cells: list[Cell], are_seeds: bool) -> Iterator[Batched | None]:
+        batches = self._batches
+        size = policy.cells_at_a_time(len(batches.paths)) if batches else len(cells)
+        for first in range(0, len(cells), size):
+            part = cells[first : first + size]
+            formulations = map(self.learner.formulation, part)
+            # An infinite C is the last of its path.
+            boxed = [own for own in formulations if isinstance(own, Boxed) and np.inf > own.C]
+            seeds = [self.seeds.get(cell) for cell in part[: len(boxed)]]
+            tols = [self._tol(are_seeds or seed is not None) for seed in seeds]
+            results = batches.solve(boxed, seeds, tols) if batches and boxed else []
+            yield from results
+            yield from [None] * (len(part) - len(results))
 
     def _fit(self, row: int, cell: Cell, batched: Batched | None) -> FoldFit | ValueError:
         problems = self._problems[row]
