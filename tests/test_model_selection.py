@@ -99,6 +99,7 @@ def test_the_signatures_are_scikit_learns(name):
 def test_predictions_are_those_of_libsvm(name, options, classes, route, cv, calls):
     model = getattr(svmkit, name)(tol=1e-6, **options)
     X, y = data(model, 120, classes=classes)
+    y = None if name == "OneClassSVM" else y
     if options.get("decision_function_shape") == "ovo" and classes > 3:
         method = "predict"
     else:

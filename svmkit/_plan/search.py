@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from svmkit._plan.dual import FEATURES_FROM, LARGEST_SET, Settings, plan_dual
+from svmkit._plan.dual import FEATURES_FROM, FLOAT64_UP_TO, LARGEST_SET, Settings, plan_dual
 from svmkit._plan.storage import KernelCosts, holds_matrix
 
 #: Fits that may each have a cache of kernel rows at one time, on equal shares of `cache_size`.
@@ -29,7 +29,7 @@ LARGEST_BATCHED = LARGEST_SET
 _FOLDS_AT_A_TIME = 500  # of a permutation test, each of which holds a y
 _PATH_BYTES = 512 << 20  # for the working sets of all jobs that run at once
 _PARALLEL_FROM = 300  # samples in all folds of a job, below which it is mostly Python
-_FLOAT64_UP_TO = 600  # samples, whose float64 matrix stays in the processor's cache
+_CACHED_IN_FLOAT64 = 600  # samples, whose float64 matrix stays in the processor's cache
 # The share of the samples that a fold leaves out, up to which the fit on all is the better start.
 _SEEDS_UP_TO_SHARE = 0.06
 _LEAST_SEEDED_FOLDS = 8  # to repay that fit
@@ -51,8 +51,11 @@ def holds_for_search(costs: KernelCosts, n_samples: int, budget: float) -> bool:
     return holds_matrix(costs, n_samples, budget, 0 if costs.is_tall(n_samples) else math.inf)
 
 
-def in_float32(costs: KernelCosts, n_samples: int, budget: float) -> bool:
-    return costs.allows_float32 and (n_samples > _FLOAT64_UP_TO or 16 * n_samples**2 > budget)
+def in_float32(costs: KernelCosts, n_samples: int, problem_size: int, budget: float) -> bool:
+    """Small problems are solved in float64, and would compute again what is held in float32."""
+    is_small = problem_size <= FLOAT64_UP_TO and not costs.has_cheap_rows
+    wants_float64 = is_small or n_samples <= _CACHED_IN_FLOAT64
+    return costs.allows_float32 and not (wants_float64 and 16 * n_samples**2 <= budget)
 
 
 def seeds_folds(n_folds: int, share_left_out: float, n_problems: int) -> bool:
@@ -83,9 +86,9 @@ def cells_at_a_time(n_problems: int) -> int:
     return min(_MOST_CELLS, _MOST_SOLUTIONS // n_problems)
 
 
-def folds_per_job(n_samples: int, is_seeded: bool) -> int:
+def folds_per_job(n_samples: int, problem_size: int, is_seeded: bool) -> int:
     most = _BATCH_ENTRIES // n_samples
-    return max(1, most if is_seeded else min(most, _BATCH_VALUES // n_samples**2))
+    return max(1, most if is_seeded else min(most, _BATCH_VALUES // problem_size**2))
 
 
 def jobs_side_by_side(

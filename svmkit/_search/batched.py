@@ -82,8 +82,8 @@ class Batches(NamedTuple):
         paths = []
         for index in range(n_problems):
             is_used = np.zeros(n, bool)
-            # A seed's support vectors need a variable, to be taken out of the gradient.
-            for problems in [*folds, seed.problems] if seed else folds:
+            # A seed has the samples of all folds, and each must be taken out of its gradient.
+            for problems in [seed.problems] if seed else folds:
                 is_used[problems.ascending(index)[0] if first.is_packed else problems.samples] = (
                     True
                 )

@@ -54,9 +54,10 @@ class KernelJob:
 
     def as_seeds(self) -> dict[Cell, Seed]:
         """Return the models of this job's one fold, for the cells in which they are safe starts."""
-        seeds = {}
+        seeds: dict[Cell, Seed] = {}
         (problems,) = self._problems
-        assert isinstance(problems, Problems)
+        if isinstance(problems, ValueError):
+            return {}
         tol = self._tol(is_seeded=True)
         in_batches = self._in_batches(self.cells, True)
         for cell, batched in zip(self.cells, in_batches, strict=True):

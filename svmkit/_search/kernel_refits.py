@@ -43,7 +43,9 @@ class KernelRefits(Refits):
         new_job = partial(KernelJob, self.learner, settings, clock)
         groups = {gamma: self._by_source(folds, gamma) for gamma in {p[0].gamma for p in paths}}
         n_kernels = Counter(source.view for by_source in groups.values() for source in by_source)
-        union = self._union(folds, paths[0][0])
+        n_problems, problem_size = self._shape(folds[0], paths[0][0])
+        self.matrices.problem_size = problem_size
+        union = self._union(folds, n_problems)
         enough = policy.JOBS_PER_THREAD * self.progress.workers.size
         jobs: list[Job] = []
         matrices: dict[Source, Shared] = {}
@@ -65,7 +67,7 @@ class KernelRefits(Refits):
                 self._hold([shared])
                 if self._is_convex(shared):
                     seeds = new_job(shared, [0], [union], path, {}).as_seeds()
-            size = policy.folds_per_job(n, bool(seeds))
+            size = policy.folds_per_job(n, problem_size, bool(seeds))
             for source, indices in groups[path[0].gamma].items():
                 self.progress.workers.check()
                 if source not in matrices:
@@ -100,7 +102,15 @@ class KernelRefits(Refits):
             self._convex[shared.source] = shared.is_semidefinite(self._budget)
         return self._convex[shared.source]
 
-    def _union(self, folds: list[Fold], cell: Cell) -> Fold | None:
+    def _shape(self, fold: Fold, cell: Cell) -> tuple[int, int]:
+        """Return the number of binary problems in a fit, and about the samples that each spans."""
+        n = len(fold.view)
+        with suppress(ValueError):  # which the fit itself will report
+            problems = self.learner.problems(fold, cell)
+            return len(problems), 2 * n // len(problems.members) if problems.is_packed else n
+        return 1, n
+
+    def _union(self, folds: list[Fold], n_problems: int) -> Fold | None:
         """Return the fold that trains on all their samples, if they are to start from its fit."""
         view, y = folds[0][:2]
         if self.is_timed or self._settings.max_steps >= 0:
@@ -109,12 +119,9 @@ class KernelRefits(Refits):
             return None
         absences = np.bincount(np.concatenate([fold.irregular for fold in folds]), None, len(view))
         samples = np.flatnonzero(absences < len(folds))
-        union = Fold.of(view, samples, np.arange(len(view)))._replace(y=y)
-        share = absences[samples].mean() / len(folds)
-        with suppress(ValueError):
-            if policy.seeds_folds(len(folds), share, len(self.learner.problems(union, cell))):
-                return union
-        return None
+        if not policy.seeds_folds(len(folds), absences[samples].mean() / len(folds), n_problems):
+            return None
+        return Fold.of(view, samples, np.arange(len(view)))._replace(y=y)
 
     def _hold(self, wave: list[Shared]) -> None:
         """Matrices that take longer than a fit may take are left for the fits to compute."""

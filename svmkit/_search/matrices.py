@@ -102,6 +102,8 @@ class Matrices:
         self._centred = centred
         #: What is left of the budget for kernel matrices.
         self.room = budget
+        #: The samples in a typical binary problem.
+        self.problem_size = 0
         self._laid_out: dict[View, VectorGram] = {}
         self._products: dict[View, Shared] = {}
         self._kept: dict[Source, Shared] = {}
@@ -114,7 +116,7 @@ class Matrices:
         gram = self._gram(view, source.kernel)
         costs = gram.costs
         n = len(view)
-        float32 = in_float32(costs, n, self._budget)
+        float32 = in_float32(costs, n, self.problem_size, self._budget)
         n_bytes = (4 if float32 else 8) * n * n
         is_reread = n_fits > 1 or not costs.has_cheap_rows
         if not (is_reread and holds_for_search(costs, n, self._budget)):
