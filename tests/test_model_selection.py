@@ -33,7 +33,7 @@ from svmkit._gram.vector import VectorGram
 from svmkit._search import kernel_job
 from svmkit._search.seeds import Seed
 from svmkit.kernels import RBF, Laplacian, Linear
-from svmkit.model_selection._resampling import Call
+from svmkit._estimators.resampling import Call
 
 TOL = 1e-3
 
