@@ -28,12 +28,12 @@ from truth import noisy
 import svmkit
 from svmkit import SVC, SVCCV, SVR, SVRCV, LinearSVC, NuSVC
 from svmkit import model_selection as ours
+from svmkit._estimators.resampling import Call
 from svmkit._fit.paths import FoldPaths
 from svmkit._gram.vector import VectorGram
 from svmkit._search import kernel_job
 from svmkit._search.seeds import Seed
 from svmkit.kernels import RBF, Laplacian, Linear
-from svmkit._estimators.resampling import Call
 
 TOL = 1e-3
 

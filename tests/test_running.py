@@ -24,7 +24,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from truth import ESTIMATORS, data_for, noisy, output
 
 from svmkit import SVC, SVCCV, SVR, ApproximateSVC, LinearSVC, NuSVC, NuSVR, OneClassSVM, _threads
-from svmkit._native import usable_instruction_sets
+from svmkit._native import INSTRUCTION_SET, usable_instruction_sets
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
 
@@ -169,6 +169,8 @@ def test_fit_after_a_fork_during_another_fit():
 def test_each_instruction_set(name):
     if name not in usable_instruction_sets():
         pytest.skip(f"this processor has no {name}")
+    if name == INSTRUCTION_SET:
+        pytest.skip("all other tests run on it")
     here = os.path.dirname(__file__)
     tests = [f"{here}/test_gram.py", f"{here}/test_optimality.py"]
     command = [sys.executable, "-m", "pytest", "-qx", *tests, "-k", "gram or (true_one and SVR)"]

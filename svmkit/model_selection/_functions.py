@@ -14,11 +14,11 @@ from sklearn import model_selection
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
+from svmkit._estimators.resampling import Call, Unsuited, resampling
 from svmkit._estimators.search_base import Splits
 from svmkit._plan.search import permutations_at_a_time
 from svmkit._public import public
 from svmkit._typing import Collection, Floats, Indices, Matrix, MatrixLike, Seed, Vector
-from svmkit._estimators.resampling import Call, Unsuited, resampling
 
 _METHODS = "predict", "predict_proba", "predict_log_proba", "decision_function"
 
