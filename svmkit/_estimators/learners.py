@@ -94,8 +94,9 @@ class EstimatorLearner:
         self.options = vars(self.kind(**self.options)) | {"verbose": False, "n_jobs": 1}
 
     def _new(self, cell: Cell | None = None, kind: type[Estimator] | None = None) -> Estimator:
-        estimator = object.__new__(kind or self.kind)  # `__init__` would outlast a small fit
-        vars(estimator).update(self.options)
+        # `__init__` would outlast a small fit.
+        estimator: Estimator = object.__new__(kind or self.kind)
+        estimator.__dict__.update(self.options)
         if "probability" in self.options:
             estimator.probability = self.calibrates
         return with_params(estimator, cell.params) if cell else estimator

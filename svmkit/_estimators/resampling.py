@@ -151,11 +151,10 @@ class Resampling:
         answers: dict[int, Answer] = {}
 
         def use(first: int, index: int, cell: Cell, fit: FoldFit | ValueError, _: float) -> None:
-            # Without one of the classes, scikit-learn's model has fewer columns than ours.
-            if isinstance(fit, ValueError) or (
-                fit.classes and not fit.classes.scheme.present.all()
-            ):
-                raise Unsuited
+            if isinstance(fit, ValueError):
+                raise Unsuited from fit
+            if fit.classes and not fit.classes.scheme.present.all():
+                raise Unsuited  # scikit-learn's model of this fold would have fewer columns
             fold = folds[first + index]
             answers[first + index] = ask(*learner.estimator(cell, fit, fold, only_predicts), fold)
             if warning := learner.warning(fit.report):
@@ -170,8 +169,9 @@ class Resampling:
 
         if self.search is None:
             run(0, folds, Cell(), share)
-        for index, fold in enumerate(folds if self.search is not None else ()):
-            run(index, [fold], self._best_cell(fold, share / len(folds)), 0)
+        else:
+            for index, fold in enumerate(folds):
+                run(index, [fold], self._best_cell(fold, share / len(folds)), 0)
         return [answers[index] for index in range(len(folds))]
 
     def _best_cell(self, outer: Fold, share: float) -> Cell:
@@ -182,9 +182,8 @@ class Resampling:
         train = outer.train
         assert train is not None
         # scikit-learn's own splitters read only the length of X, which may take long to copy.
-        is_blind = isinstance(search.cv, Integral) or type(search.cv).__module__.startswith(
-            "sklearn."
-        )
+        home = type(search.cv).__module__
+        is_blind = isinstance(search.cv, Integral) or home.startswith("sklearn.")
         X = train if is_blind else take(self._X, train)
         folds = []
         for inner, test in checked_splits(search._splits(X, outer.y[train], {}), train):

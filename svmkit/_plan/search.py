@@ -18,15 +18,17 @@ MOST_KNOWN_MARGINS = 1 << 20
 SEEDED_TOL = 0.01
 #: Times `tol`: the least that a seed's margins must span, for such a trace to reorder none of them.
 LEAST_SEED_SPREAD = 10
-#: Jobs for each thread, for which matrices are held at one time. Fewer would leave threads idle at
-#: the end of a wave, and more matrices cost fresh memory.
-JOBS_PER_THREAD = 4
 #: Small folds in one batch, up to which they go on to many more digits, as a plain fit does.
 POLISHED_FOLDS = 25
 #: Variables in a problem of the compiled batch, which is one working set.
 LARGEST_BATCHED = LARGEST_SET
 
 _FOLDS_AT_A_TIME = 500  # of a permutation test, each of which holds a y
+# Jobs for each thread in a wave. Fewer would leave threads idle at its end, and more matrices cost
+# fresh memory. While those take no more than so many bytes, a wave may have the second number.
+_JOBS_PER_THREAD = 4
+_SMALL_WAVE_BYTES = 64 << 20
+_JOBS_PER_THREAD_IF_SMALL = 64
 _PATH_BYTES = 512 << 20  # for the working sets of all jobs that run at once
 _PARALLEL_FROM = 300  # samples in all folds of a job, below which it is mostly Python
 _CACHED_IN_FLOAT64 = 600  # samples, whose float64 matrix stays in the processor's cache
@@ -46,8 +48,10 @@ _MOST_SOLUTIONS = 256
 _IN_PLACE_FROM_SHARE = 0.6
 
 
-def holds_for_search(costs: KernelCosts, n_samples: int, budget: float) -> bool:
-    """Whether to hold a matrix that many fits read."""
+def holds_for_search(costs: KernelCosts, n_samples: int, n_fits: int, budget: float) -> bool:
+    """Whether to hold a matrix that so many fits read."""
+    if n_fits == 1 and costs.has_cheap_rows:
+        return False
     return holds_matrix(costs, n_samples, budget, 0 if costs.is_tall(n_samples) else math.inf)
 
 
@@ -89,6 +93,12 @@ def cells_at_a_time(n_problems: int) -> int:
 def folds_per_job(n_samples: int, problem_size: int, is_seeded: bool) -> int:
     most = _BATCH_ENTRIES // n_samples
     return max(1, most if is_seeded else min(most, _BATCH_VALUES // problem_size**2))
+
+
+def is_wave_full(n_jobs: int, n_bytes: int, n_threads: int) -> bool:
+    """Whether a wave should end before one more matrix, with which it would hold `n_bytes`."""
+    each = _JOBS_PER_THREAD if n_bytes > _SMALL_WAVE_BYTES else _JOBS_PER_THREAD_IF_SMALL
+    return n_jobs >= each * n_threads
 
 
 def jobs_side_by_side(

@@ -103,7 +103,9 @@ class Batches(NamedTuple):
         steps = []
         sums = []
         for index, paths in enumerate(self.paths):
-            points = [seed and seed.point(index, self.shared, paths.samples) for seed in seeds]
+            points = [
+                seed.point(index, self.shared, paths.samples) if seed else None for seed in seeds
+            ]
             steps.append(paths.walk(formulations, points, tols))
             sums.append(self._sums(paths, steps[-1]))
         results = []

@@ -6,6 +6,7 @@ a seed, which has seen the held-out labels, goes on to a small share of `tol`.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -94,10 +95,9 @@ class KernelJob:
         formulation = self.learner.formulation(self.cells[0])
         if len(posed) < len(self.folds) or not isinstance(formulation, Boxed):
             return None
+        # A batch does not watch the clock, and only that of one problem is sure to be brief.
         if self.learner.max_time is not None and len(posed[0]) > 1:
-            return (
-                None  # a batch does not watch the clock, and only one problem is sure to be brief
-            )
+            return None
         test = np.unique(np.concatenate([fold.test for fold in self.folds]))
         seed = next(iter(self.seeds.values()), None)
         return Batches.of(self.shared, posed, test, formulation, seed, self.settings)
@@ -109,7 +109,7 @@ class KernelJob:
             part = cells[first : first + size]
             formulations = map(self.learner.formulation, part)
             # An infinite C is the last of its path.
-            boxed = [own for own in formulations if isinstance(own, Boxed) and np.inf > own.C]
+            boxed = [own for own in formulations if isinstance(own, Boxed) and math.isfinite(own.C)]
             seeds = [self.seeds.get(cell) for cell in part[: len(boxed)]]
             tols = [self._tol(are_seeds or seed is not None) for seed in seeds]
             results = batches.solve(boxed, seeds, tols) if batches and boxed else []

@@ -46,7 +46,6 @@ class KernelRefits(Refits):
         n_problems, problem_size = self._shape(folds[0], paths[0][0])
         self.matrices.problem_size = problem_size
         union = self._union(folds, n_problems)
-        enough = policy.JOBS_PER_THREAD * self.progress.workers.size
         jobs: list[Job] = []
         matrices: dict[Source, Shared] = {}
 
@@ -74,7 +73,8 @@ class KernelRefits(Refits):
                     n_fits = len(indices) * len(path)
                     shared = self.matrices.get(source, n_kernels[source.view], n_fits)
                     n_bytes = sum(own.n_bytes for own in (shared, *matrices.values()))
-                    if len(jobs) >= enough or n_bytes > self.matrices.room:
+                    is_full = policy.is_wave_full(len(jobs), n_bytes, self.progress.workers.size)
+                    if is_full or n_bytes > self.matrices.room:
                         yield from wave()
                     matrices[source] = shared
                 for first in range(0, len(indices), size):

@@ -118,8 +118,7 @@ class Matrices:
         n = len(view)
         float32 = in_float32(costs, n, self.problem_size, self._budget)
         n_bytes = (4 if float32 else 8) * n * n
-        is_reread = n_fits > 1 or not costs.has_cheap_rows
-        if not (is_reread and holds_for_search(costs, n, self._budget)):
+        if not holds_for_search(costs, n, n_fits, self._budget):
             return Shared(source, gram, float32)
         products = None
         if isinstance(gram, VectorGram) and gram.formula.is_euclidean:
@@ -147,11 +146,11 @@ class Matrices:
 
     def hold(self, wave: list[Shared]) -> None:
         """Hold these matrices. Others stay while there is room, unless they are quick to remake."""
-        wave = list(dict.fromkeys(wave))
+        wanted = set(wave)
         used = sum(shared.n_bytes for shared in wave)
         spare = []
         for key, shared in reversed(list(self._kept.items())):
-            if shared in wave:
+            if shared in wanted:
                 continue
             if shared.values is None or shared.products or used + shared.n_bytes > self.room:
                 del self._kept[key]
@@ -159,10 +158,15 @@ class Matrices:
                 shared.values = shared.held = None
             else:
                 used += shared.n_bytes
-        for shared in wave:
-            if shared.n_bytes and shared.values is None:
-                _fill(shared, spare)
-            self._kept[shared.source] = shared
+        missing = [shared for shared in wave if shared.n_bytes and shared.values is None]
+        outs = [_memory(shared, spare) for shared in missing]
+        spare.clear()
+        for products in {shared.products for shared in missing}:
+            if products and products.values is None:
+                products.values = products.gram.square(products.order, products.float32)
+        at_once = None if all(shared.gram.costs.is_thread_safe for shared in missing) else 1
+        self.workers.map(lambda pair: _fill(*pair), list(zip(missing, outs, strict=True)), at_once)
+        self._kept |= {shared.source: shared for shared in wave}
 
     def _gram(self, view: View, kernel: Kernel) -> Gram:
         """The samples are laid out once for all values of gamma."""
@@ -178,18 +182,20 @@ class Matrices:
         return gram
 
 
-def _fill(shared: Shared, spare: list[Reals]) -> None:
-    """Compute the matrix, if possible where an earlier one was: fresh memory costs as much."""
-    n = len(shared.view)
+def _memory(shared: Shared, spare: list[Reals]) -> Reals:
+    """If possible, that of an earlier matrix: fresh pages cost as much as their values."""
+    shape = (len(shared.view),) * 2
     dtype = np.float32 if shared.float32 else np.float64
-    spare[:] = [own for own in spare if (own.shape, own.dtype) == ((n, n), dtype)]
-    out = spare.pop() if spare else np.empty((n, n), dtype)
+    spare[:] = [own for own in spare if (own.shape, own.dtype) == (shape, dtype)]
+    return spare.pop() if spare else np.empty(shape, dtype)
+
+
+def _fill(shared: Shared, out: Reals) -> None:
     gram = shared.computed
-    if products := shared.products:
-        if products.values is None:
-            products.values = products.gram.square(shared.order, shared.float32)
+    if shared.products:
         assert isinstance(gram, VectorGram)
-        gram.map_products(products.values, shared.order, out)
+        assert shared.products.values is not None
+        gram.map_products(shared.products.values, shared.order, out)
     else:
         gram.square(shared.order, shared.float32, out)
     shared.held = HeldGram(gram, shared.order, out)
