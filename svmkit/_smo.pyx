@@ -22,9 +22,12 @@ from svmkit._qp.variables cimport (
 
 # A sweep ends at this share of its first gap, before rounding in its gradient matters.
 cdef double SWEEP_GAIN = 1e-3
-# Times the best step. Going past it saves a sixth of the steps. Sets of up to so many variables
-# step exactly, so that simple problems get round answers.
-cdef double OVER_RELAXATION = 1.3
+# The share of the best step by which a step goes past it, if its two samples are alike. That saves
+# a fifth of the steps. Unlike samples go less far, since few later steps will pull them back: their
+# kernel value, as a share of the diagonal, counts with this much added. Sets of up to so many
+# variables step exactly, so that simple problems get round answers.
+cdef double OVER_RELAXATION = 0.6
+cdef double LEAST_COUPLING = 0.1
 cdef Py_ssize_t EXACT_STEPS_UP_TO = 400
 
 
@@ -72,7 +75,7 @@ cdef class WorkingSet:
     cdef void reset(self) noexcept nogil:
         """Take up the variables and kernel rows as they are now, and no larger than at first."""
         cdef Py_ssize_t i
-        self.relaxation = OVER_RELAXATION if self.variables.size > EXACT_STEPS_UP_TO else 1
+        self.relaxation = OVER_RELAXATION if self.variables.size > EXACT_STEPS_UP_TO else 0
         for i in range(self.variables.size):
             store(self.loops, <void*>self.groups[0].diagonal, i, self.kernel_rows.diagonal[i])
         for i in range(2):
@@ -156,12 +159,12 @@ cdef class WorkingSet:
         cdef const char* fallen = self.kernel_rows.get(j)
         cdef double* b = self.variables.b
         cdef double own = load(self.loops, risen, i), other = load(self.loops, fallen, j)
-        cdef double curvature = (
-            (own - load(self.loops, risen, j)) + (other - load(self.loops, fallen, i))
-        )
-        cdef double flat = self.loops.roundoff * (fabs(own) + fabs(other)) + 1e-300
+        cdef double cross = load(self.loops, risen, j), scale = fabs(own) + fabs(other)
+        cdef double curvature = (own - cross) + (other - load(self.loops, fallen, i))
+        cdef double flat = self.loops.roundoff * scale + 1e-300
+        cdef double coupling = min(1.0, LEAST_COUPLING + 2 * fabs(cross) / (scale + 1e-300))
         cdef double top = rise_limit(self.variables, i), bottom = fall_limit(self.variables, j)
-        cdef double best = self.relaxation * slope / max(curvature, flat)
+        cdef double best = (1 + self.relaxation * coupling) * slope / max(curvature, flat)
         cdef double size = min(best, top - b[i], b[j] - bottom)
         # A variable that stops within rounding of its limit is put on it.
         cdef double reach = size * (1 + 1e-15)

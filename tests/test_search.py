@@ -212,7 +212,7 @@ def test_a_cell_that_cannot_be_fitted_scores_nan():
         {"cv": 1},
         {"preprocessor": SVC()},
     ],
-    ids=str,
+    ids=", ".join,
 )
 def test_bad_parameters_are_named(options):
     with pytest.raises(ValueError, match=f"{next(iter(options))}|n_splits"):

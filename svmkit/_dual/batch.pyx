@@ -19,8 +19,9 @@ from svmkit._qp.active_set import ActiveSet
 
 cdef long STEPS_PER_VARIABLE = 8  # after which pair steps have stalled
 cdef double CLEAR = 1e4  # the least that a goal may be beside the rounding
-# The share of the variables that may stay in play when the others are set aside.
-cdef double PART_SHARE = 0.6
+# Only the first rule of shrinking: the short rounds of the others do not repay copying their rows.
+cdef double REACH, PART_SHARE, FALL
+REACH, PART_SHARE, FALL = SHRINKING[0]
 # Variables for each step between two attempts to shrink.
 cdef long VARIABLES_PER_STEP = 8
 
@@ -114,7 +115,6 @@ cdef class Level:
     cdef Level part
     cdef PartRows part_rows
     cdef double[::1] distances
-    cdef const double[:, ::1] rules
     cdef Py_ssize_t least
 
     def __init__(self, KernelRows kernel_rows, double epsilon, bint shrinks, list recycled):
@@ -128,7 +128,6 @@ cdef class Level:
             self.part_rows = PartRows(kernel_rows, <Py_ssize_t>(PART_SHARE * width) + 1, recycled)
             self.part = Level(self.part_rows, epsilon, True, recycled)
             self.distances = np.empty(width)
-            self.rules = np.array(SHRINKING, float)
 
     cdef long descend(self, double goal, double leeway, double* effort) noexcept nogil:
         """Return the steps. Each lowers `effort` by the variables that it looks at."""
@@ -153,23 +152,19 @@ cdef class Level:
 
         Each of them costs about a step, so they must be no more than the `most` steps so far.
         """
-        cdef Py_ssize_t i, k, row, rule, count, n = self.v.size
+        cdef Py_ssize_t i, k, row, count = 0, n = self.v.size
         cdef double change, gap = self.v.find_gap()
         cdef long steps
         if gap <= goal or effort[0] <= 0:
             return 0
         self.v.find_distances(&self.distances[0])
-        for rule in range(self.rules.shape[0]):
-            count = 0
-            for i in range(n):
-                count += self.distances[i] < self.rules[rule, 0] * gap
-            if count < min(self.rules[rule, 1], PART_SHARE) * n and count <= most:
-                break
-        else:
+        for i in range(n):
+            count += self.distances[i] < REACH * gap
+        if count >= PART_SHARE * n or count > most:
             return 0
         count = self.part.v.split = 0
         for i in range(n):
-            if self.distances[i] < self.rules[rule, 0] * gap:
+            if self.distances[i] < REACH * gap:
                 self.part_rows.chosen[count] = i
                 for row in range(4):
                     self.part.table[row, count] = self.table[row, i]
@@ -177,7 +172,7 @@ cdef class Level:
                 count += 1
         self.part.v.size = count
         self.part_rows.take_up(count)
-        steps = self.part.descend(max(goal, gap / self.rules[rule, 2]), leeway, effort)
+        steps = self.part.descend(max(goal, gap / FALL), leeway, effort)
         for k in range(count):
             i = self.part_rows.chosen[k]
             change = self.part.v.b[k] - self.v.b[i]

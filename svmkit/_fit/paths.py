@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ class Point(NamedTuple):
 
 
 class Step(NamedTuple):
-    """The folds' results for one C. But for `point`, the arrays have shape (n_folds,)."""
+    """The folds' results for one C. Its own arrays have shape (n_folds,)."""
 
     point: Point
     intercept: Floats
@@ -38,6 +39,7 @@ class Step(NamedTuple):
     objective: Floats
     steps: Floats
     is_solved: Mask
+    seconds: float
 
 
 class FoldPaths:
@@ -87,6 +89,7 @@ class FoldPaths:
 
     def _step(self, batch: Batch, formulation: Boxed, seed: Point | None, tol: float) -> Step:
         self.gram.workers.check()
+        began = time.perf_counter()
         terms = formulation.terms(self.y, self.weights)
         target = terms.target
         goal = tol * self.unit
@@ -107,7 +110,7 @@ class FoldPaths:
             rounding += FLOAT32_ROUNDOFF * self.scale.max() * size / ROUGH_NOISE
         is_solved = (gap <= goal) & (rounding < self.settings.tol * self.unit)
         value = objective(target, beta, gradient, formulation.epsilon)
-        return Step(point, intercept, gap, value, steps, is_solved)
+        return Step(point, intercept, gap, value, steps, is_solved, time.perf_counter() - began)
 
 
 def _moved(terms: Terms, near: Point, C: float) -> tuple[Terms, Floats]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from functools import partial
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ class Batched(NamedTuple):
     summary: Floats  # intercepts, gaps, objectives and steps, of shape (n_folds, 4, n_problems)
     sums: Floats  # the margins less the intercepts, of shape (n_folds, n_problems, n_held_out)
     is_solved: np.ndarray  # by fold
+    seconds: float
 
     def duals(self, row: int) -> Duals:
         problems = self.batches.folds[row]
@@ -100,6 +102,7 @@ class Batches(NamedTuple):
         self, formulations: list[Boxed], seeds: list[Seed | None], tols: list[float]
     ) -> list[Batched]:
         """Return the results for each of these rising values of C."""
+        began = time.perf_counter()
         steps = []
         sums = []
         for index, paths in enumerate(self.paths):
@@ -108,11 +111,14 @@ class Batches(NamedTuple):
             ]
             steps.append(paths.walk(formulations, points, tols))
             sums.append(self._sums(paths, steps[-1]))
+        in_steps = sum(step.seconds for own in steps for step in own)
+        overhead = (time.perf_counter() - began - in_steps) / len(formulations)
         results = []
         for own, own_sums in zip(zip(*steps, strict=True), np.stack(sums, axis=2), strict=True):
             summary = np.array([(s.intercept, s.gap, s.objective, s.steps) for s in own]).T.copy()
             is_solved = np.logical_and.reduce([step.is_solved for step in own])
-            results.append(Batched(self, list(own), summary, own_sums, is_solved))
+            seconds = overhead + sum(step.seconds for step in own)
+            results.append(Batched(self, list(own), summary, own_sums, is_solved, seconds))
         return results
 
     def _sums(self, paths: FoldPaths, steps: list[Step]) -> Floats:

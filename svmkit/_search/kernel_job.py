@@ -7,6 +7,7 @@ a seed, which has seen the held-out labels, goes on to a small share of `tol`.
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -44,14 +45,15 @@ class KernelJob:
     seeds: dict[Cell, Seed]
     _solutions: dict[int, SolutionPath] = field(default_factory=dict)
 
-    def fits(self, steps: slice) -> Iterator[list[FoldFit | ValueError]]:
+    def fits(self, steps: slice) -> Iterator[tuple[list[FoldFit | ValueError], float]]:
         cells = self.cells[steps]
         for cell, batched in zip(cells, self._in_batches(cells, False), strict=True):
+            began = time.perf_counter() - (batched.seconds if batched else 0)
             fits = [self._fit(row, cell, batched) for row in range(len(self.folds))]
             if cell == self.cells[-1]:
                 self._solutions.clear()
                 del self._problems, self._batches
-            yield fits
+            yield fits, time.perf_counter() - began
 
     def as_seeds(self) -> dict[Cell, Seed]:
         """Return the models of this job's one fold, for the cells in which they are safe starts."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -44,12 +45,15 @@ class _LinearJob:
     cells: list[Cell]
     _last: LinearWeights | None = None
 
-    def fits(self, steps: slice) -> Iterator[list[FoldFit | ValueError]]:
+    def fits(self, steps: slice) -> Iterator[tuple[list[FoldFit | ValueError], float]]:
         for cell in self.cells[steps]:
+            began = time.perf_counter()
+            fit: FoldFit | ValueError
             try:
-                yield [self._fit(cell)]
+                fit = self._fit(cell)
             except ValueError as error:
-                yield [error.with_traceback(None)]
+                fit = error.with_traceback(None)
+            yield [fit], time.perf_counter() - began
 
     def _fit(self, cell: Cell) -> FoldFit:
         learner = self.learner

@@ -6,7 +6,6 @@ A *job* walks one path on some folds, and the jobs of a *wave* run side by side.
 
 from __future__ import annotations
 
-import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -42,8 +41,8 @@ class Job(Protocol):
     indices: list[int]  # of its folds
     cells: list[Cell]
 
-    def fits(self, steps: slice) -> Iterator[list[FoldFit | ValueError]]:
-        """Yield the folds' models for each of these cells, which follow the earlier ones."""
+    def fits(self, steps: slice) -> Iterator[tuple[list[FoldFit | ValueError], float]]:
+        """Yield the folds' models and their seconds, for the next cells of the path."""
 
 
 def paths(cells: list[Cell]) -> list[list[Cell]]:
@@ -103,9 +102,7 @@ class Refits(ABC):
         for cell in job.cells[steps]:
             if self._is_late() and cell != self._first_cell:
                 break
-            began = time.perf_counter()
-            models = next(fits)
-            seconds = (time.perf_counter() - began) / len(models)
+            models, seconds = next(fits)
             for fold, model in zip(job.indices, models, strict=True):
-                use(fold, cell, model, seconds)
+                use(fold, cell, model, seconds / len(models))
             self.progress.advance(share * len(models), f"{cell.params or ''}")
