@@ -75,6 +75,7 @@ cdef class WorkingSet:
     cdef void reset(self) noexcept nogil:
         """Take up the variables and kernel rows as they are now, and no larger than at first."""
         cdef Py_ssize_t i
+        self.largest = 0
         self.relaxation = OVER_RELAXATION if self.variables.size > EXACT_STEPS_UP_TO else 0
         for i in range(self.variables.size):
             store(self.loops, <void*>self.groups[0].diagonal, i, self.kernel_rows.diagonal[i])

@@ -176,7 +176,8 @@ class _Scope(threading.local):
     errors: tuple[list[BaseException], ...] = ()
 
 
-def _popped(queue: deque[int]) -> Iterator[int]:
+def popped(queue: deque[Item]) -> Iterator[Item]:
+    """Yield items until the queue, which threads may share, is empty."""
     with suppress(IndexError):
         while True:
             yield queue.popleft()
@@ -259,7 +260,7 @@ class Workers:
             before = self._scope.errors
             self._scope.errors = (*enclosing, errors)
             try:
-                for index in _popped(queue):
+                for index in popped(queue):
                     results[index] = self._checked(function, items[index])
             except BaseException as error:
                 errors.append(error)

@@ -16,9 +16,13 @@ from svmkit._fit.warm import MOSTLY_BOUNDED
 from svmkit._gram.base import Gram
 from svmkit._plan.dual import POLISH, POLISH_UP_TO, ROUGH_LEEWAY, ROUGH_NOISE, Settings
 from svmkit._plan.search import POLISHED_FOLDS
+from svmkit._sampling import scattered
 from svmkit._typing import Floats, Indices, Mask
 
 _CLEAR_OF_TARGETS = 1e4  # the least that a goal may be beside the rounding of the targets
+# Samples whose true errors may overrule the estimate of float32's rounding, by at most this factor.
+_PROBES = 64
+_MOST_NARROWING = 10
 
 
 class Point(NamedTuple):
@@ -75,17 +79,22 @@ class FoldPaths:
         self.polishes = is_small & (len(folds) <= POLISHED_FOLDS)
         self.scale = gram.noise_scale(samples)
         self.last: Point | None = None
+        self._keeps_rows = settings.keeps_rows and len(folds[0]) == 1
+        self._kept: Batch | None = None
 
     def walk(
         self, formulations: list[Boxed], seeds: list[Point | None], tols: list[float]
     ) -> list[Step]:
         """Solve for rising C, each from its seed or else from the last, and to its own `tol`."""
+        batch = self._kept or self._new_batch(formulations[0].epsilon)
+        self._kept = batch if self._keeps_rows else None
+        return [self._step(batch, *each) for each in zip(formulations, seeds, tols, strict=True)]
+
+    def _new_batch(self, epsilon: float) -> Batch:
         noise = np.full(len(self.y), self.scale.max() ** 2)
         kernel_rows = self.gram.kernel_rows(self.samples, self.float32)
         recycled = self.gram.workers.recycled
-        shrinks = self.settings.shrinking
-        batch = Batch(kernel_rows, noise, formulations[0].epsilon, shrinks, recycled)
-        return [self._step(batch, *each) for each in zip(formulations, seeds, tols, strict=True)]
+        return Batch(kernel_rows, noise, epsilon, self.settings.shrinking, recycled)
 
     def _step(self, batch: Batch, formulation: Boxed, seed: Point | None, tol: float) -> Step:
         self.gram.workers.check()
@@ -104,13 +113,27 @@ class FoldPaths:
         is_bounded = (beta != 0) & ((beta == terms.lower) | (beta == terms.upper))
         point = Point(formulation.C, beta, target - gradient, is_bounded)
         self.last = point if np.isfinite(gradient).all() else None
-        rounding = _CLEAR_OF_TARGETS * FLOAT64_ROUNDOFF * np.abs(target).max(axis=1)
+        allowed = self.settings.tol * self.unit
+        is_solved = gap <= goal
+        is_solved &= _CLEAR_OF_TARGETS * FLOAT64_ROUNDOFF * np.abs(target).max(axis=1) < allowed
         if self.float32:
             size = np.linalg.norm(beta * self.scale, axis=1)
-            rounding += FLOAT32_ROUNDOFF * self.scale.max() * size / ROUGH_NOISE
-        is_solved = (gap <= goal) & (rounding < self.settings.tol * self.unit)
+            excess = FLOAT32_ROUNDOFF * self.scale.mean() * size / (ROUGH_NOISE * allowed)
+            for row in np.flatnonzero(is_solved & (excess > 1)).tolist():
+                is_solved[row] = excess[row] < _MOST_NARROWING and self._is_precise(point, row)
         value = objective(target, beta, gradient, formulation.epsilon)
         return Step(point, intercept, gap, value, steps, is_solved, time.perf_counter() - began)
+
+    def _is_precise(self, point: Point, row: int) -> bool:
+        """Correct the estimate of the rounding by some true errors, as `Ledger.certify` does."""
+        support = np.flatnonzero(point.beta[row])
+        probes = support[scattered(len(support), _PROBES)]
+        samples = self.samples
+        exact = self.gram.product(
+            samples[probes], samples[support], point.beta[row, support], False
+        )
+        error = np.abs(exact - point.products[row, probes]).max()
+        return bool(error < self.settings.tol * self.unit[row])
 
 
 def _moved(terms: Terms, near: Point, C: float) -> tuple[Terms, Floats]:

@@ -10,7 +10,7 @@ from svmkit._plan.storage import KernelCosts, holds_matrix
 #: Fits that may each have a cache of kernel rows at one time, on equal shares of `cache_size`.
 ROW_CACHES = 4
 #: Samples, up to which a path of C keeps the kernel rows that SMO has read.
-KEEPS_ROWS_UP_TO = 4000
+KEEPS_ROWS_UP_TO = LARGEST_SET
 #: Margins of one model on one fold, beyond which they exist only a chunk at a time.
 MOST_KNOWN_MARGINS = 1 << 20
 #: The share of `tol` that a fit aims for if its start has seen the held-out labels. What is left of
@@ -55,6 +55,11 @@ def holds_for_search(costs: KernelCosts, n_samples: int, n_fits: int, budget: fl
     return holds_matrix(costs, n_samples, budget, 0 if costs.is_tall(n_samples) else math.inf)
 
 
+def holds_products(costs: KernelCosts, n_kernels: int) -> bool:
+    """Cheap inner products are computed again in less time than fresh memory for them takes."""
+    return n_kernels > 1 and not costs.has_cheap_blocks
+
+
 def in_float32(costs: KernelCosts, n_samples: int, problem_size: int, budget: float) -> bool:
     """Small problems are solved in float64, and would compute again what is held in float32."""
     is_small = problem_size <= FLOAT64_UP_TO and not costs.has_cheap_rows
@@ -86,8 +91,11 @@ def takes_all_samples(n_used: int, n_samples: int) -> bool:
 
 
 def cells_at_a_time(n_problems: int) -> int:
-    """Cells that are solved together read the same kernel rows, and all keep their solutions."""
-    return min(_MOST_CELLS, _MOST_SOLUTIONS // n_problems)
+    """Cells that are solved together read the same kernel rows, and all keep their solutions.
+
+    A lone problem keeps its rows anyway.
+    """
+    return 1 if n_problems == 1 else min(_MOST_CELLS, _MOST_SOLUTIONS // n_problems)
 
 
 def folds_per_job(n_samples: int, problem_size: int, is_seeded: bool) -> int:

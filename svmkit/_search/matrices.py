@@ -13,7 +13,7 @@ from svmkit._gram.base import Gram
 from svmkit._gram.given import GivenGram
 from svmkit._gram.held import HeldGram
 from svmkit._gram.vector import VectorGram
-from svmkit._plan.search import holds_for_search, in_float32
+from svmkit._plan.search import holds_for_search, holds_products, in_float32
 from svmkit._search.folds import View
 from svmkit._threads import Workers
 from svmkit._typing import Indices, Reals
@@ -123,7 +123,8 @@ class Matrices:
         products = None
         if isinstance(gram, VectorGram) and gram.formula.is_euclidean:
             products = self._products.get(view)
-            if not products and n_kernels > 1 and self.room - n_bytes >= self._budget / 2:
+            has_room = self.room - n_bytes >= self._budget / 2
+            if not products and has_room and holds_products(costs, n_kernels):
                 linear = gram.with_kernel(Linear())
                 if linear.costs.allows_float32 or not float32:
                     products = Shared(Source.of(view, Linear()), linear, float32, n_bytes)
@@ -152,7 +153,8 @@ class Matrices:
         for key, shared in reversed(list(self._kept.items())):
             if shared in wanted:
                 continue
-            if shared.values is None or shared.products or used + shared.n_bytes > self.room:
+            is_quick = shared.products or shared.computed.costs.has_cheap_blocks
+            if shared.values is None or is_quick or used + shared.n_bytes > self.room:
                 del self._kept[key]
                 spare += [] if shared.values is None else [shared.values]
                 shared.values = shared.held = None

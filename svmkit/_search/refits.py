@@ -7,7 +7,7 @@ A *job* walks one path on some folds, and the jobs of a *wave* run side by side.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple, Protocol, TypeAlias
@@ -19,7 +19,7 @@ from svmkit._fit.progress import Progress
 from svmkit._model.model import Classes
 from svmkit._search.folds import Fold
 from svmkit._search.grid import Cell
-from svmkit._threads import OutOfTime, abandoned_when
+from svmkit._threads import OutOfTime, abandoned_when, popped
 from svmkit._typing import Floats
 
 
@@ -76,7 +76,7 @@ class Refits(ABC):
             return
         ordered = paths(cells)
         self._first_cell = self._first_cell or ordered[0][0]
-        work = partial(self._work, use, share / len(cells) / len(folds))
+        walk = partial(self._walk, use, share / len(cells) / len(folds))
         order = 1 if self.is_timed else -1
         try:
             with abandoned_when(self.progress.quiet(self.spare_seconds).is_overdue):
@@ -86,8 +86,8 @@ class Refits(ABC):
                     length = max(len(job.cells) for job in jobs)
                     stride = 1 if self.is_timed else length
                     for first in range(0, length, stride):
-                        part = partial(work, slice(first, first + stride))
-                        self.progress.workers.map(part, jobs[::order], at_once, hand_over=True)
+                        steps = slice(first, first + stride)
+                        self._in_turns(deque(walk(steps, job) for job in jobs[::order]), at_once)
                     if self._is_late():
                         break
         except OutOfTime:
@@ -97,7 +97,23 @@ class Refits(ABC):
         self.ran_out_of_time |= self.progress.seconds_left <= self.spare_seconds
         return self.ran_out_of_time
 
-    def _work(self, use: Use, share: float, steps: slice, job: Job) -> None:
+    def _in_turns(self, walks: deque[Iterator[Cell]], at_once: int) -> None:
+        """The last few jobs take turns, cell by cell, so that no thread waits for a whole path."""
+        workers = self.progress.workers
+        n_threads = min(workers.size, at_once, len(walks))
+        most_waiting = min(2 * n_threads - 1, at_once - n_threads) * (n_threads > 1)
+
+        def work(_: int) -> None:
+            for walk in popped(walks):
+                workers.check()
+                for _cell in walk:
+                    if 0 < len(walks) <= most_waiting:
+                        walks.append(walk)
+                        break
+
+        workers.map(work, range(n_threads), hand_over=True)
+
+    def _walk(self, use: Use, share: float, steps: slice, job: Job) -> Iterator[Cell]:
         fits = job.fits(steps)
         for cell in job.cells[steps]:
             if self._is_late() and cell != self._first_cell:
@@ -106,3 +122,4 @@ class Refits(ABC):
             for fold, model in zip(job.indices, models, strict=True):
                 use(fold, cell, model, seconds / len(models))
             self.progress.advance(share * len(models), f"{cell.params or ''}")
+            yield cell
