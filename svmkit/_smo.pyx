@@ -29,6 +29,8 @@ cdef double SWEEP_GAIN = 1e-3
 cdef double OVER_RELAXATION = 0.6
 cdef double LEAST_COUPLING = 0.1
 cdef Py_ssize_t EXACT_STEPS_UP_TO = 400
+# Variables, from which the rows that are in use come from memory and not from a cache.
+cdef Py_ssize_t TOUCHED_FROM = 2048
 
 
 cdef class WorkingSet:
@@ -135,9 +137,11 @@ cdef class WorkingSet:
             if not group.high - group.low > goal:
                 break
             i = group.riser
+            self.touch(i)
             j = self.loops.partner(group, self.kernel_rows.get(i))
             slope = group.high - load(self.loops, group.gradient, j)
             slope -= load(self.loops, group.fall, j)
+            self.touch(j)
             size = self.step(i, j, slope) if slope > 0 and i != j else 0
             if not size:
                 break
@@ -153,6 +157,20 @@ cdef class WorkingSet:
                         group, self.kernel_rows.table[i], self.kernel_rows.table[j], size
                     )
         return steps
+
+    cdef void touch(self, int i) noexcept nogil:
+        """Read a long kernel row's cache lines in four streams, so that their misses overlap."""
+        cdef Py_ssize_t line, size = self.variables.size, quarter
+        cdef const char* row
+        cdef int total = 0
+        if size <= TOUCHED_FROM:
+            return
+        row = self.kernel_rows.get(i)
+        quarter = size * self.loops.itemsize // 256 * 64
+        for line in range(0, quarter, 64):
+            total += row[line] + row[line + quarter]
+            total += row[line + 2 * quarter] + row[line + 3 * quarter]
+        self.touched = total  # stored, or the compiler would drop the reads
 
     cdef double step(self, int i, int j, double slope) noexcept nogil:
         """Raise variable i and lower variable j."""

@@ -35,7 +35,6 @@ def pair_kernel(a, b, width):
         {"kernel": "rbf", "alpha": [0.1, 3]},
         {"kernel": pair_kernel, "kernel_params": {"width": 3}},
     ],
-    ids=str,
 )
 @pytest.mark.parametrize("weights", [None, np.arange(60) % 4], ids=["plain", "weighted"])
 def test_it_predicts_as_scikit_learn_does(options, weights):

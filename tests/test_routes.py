@@ -19,6 +19,7 @@ from svmkit._dual.solver import Solver
 from svmkit._fit.progress import Progress
 from svmkit._gram import cached, held
 from svmkit._gram.band import BandGram
+from svmkit._gram.kernel_rows import BlockRows
 from svmkit._model import packed
 from svmkit._monitor import Status
 from svmkit._plan.dual import Attempt, Route, Settings, Start, plan_dual
@@ -227,3 +228,24 @@ def test_pairs_are_packed_as_in_libsvm(k):
         assert packed.pair_index(i, j, k) == packed.pair_index(j, i, k) == offset[i] + j == index
         assert (against_later[j], against_earlier[i]) == (j - 1, i)
         assert owners[j - 1, i] == owners[i, j] == index
+
+
+@pytest.mark.parametrize("epsilon", [0, 0.1])
+def test_a_large_batch_shrinks_to_the_same_optimum(epsilon):
+    X, labels, _ = noisy(2200, 4)
+    K = rbf_kernel(X, gamma=0.1).astype(np.float32)
+    y = 2.0 * labels[None] - 1
+    box = np.where(np.arange(2200) % 5, 10.0, 0)[None]  # a fifth is held out
+    sides = (1, 1) if epsilon else (y < 0, y > 0)
+    terms = y, -box * sides[0], box * sides[1], 0 * y
+    goal = np.full(1, 1e-3)
+    results = []
+    for shrinks in False, True:
+        batch = Batch(BlockRows(K), np.full(1, 16.0), epsilon, shrinks)
+        beta, gradient, (gap, steps, *_) = batch.solve(*terms, False, goal, goal)
+        assert gap <= goal
+        assert not beta[box == 0].any()
+        assert_allclose(gradient, y - beta @ K.astype(float), atol=1e-9)
+        results.append((steps, gradient))
+    assert results[0][0] != results[1][0]  # shrinking took other steps
+    assert_allclose(results[0][1], results[1][1], atol=0.02)

@@ -78,7 +78,6 @@ def test_regression_within_any_budget(cache_size, form):
         {"multi_class": "ovr", "class_weight": "balanced"},
         {"multi_class": "dag"},
     ],
-    ids=str,
 )
 def test_other_kernels_and_schemes(options):
     X, y, _ = noisy(600, 9, classes=3)

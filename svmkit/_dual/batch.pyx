@@ -14,14 +14,16 @@ from svmkit._gram.kernel_rows cimport KernelRows
 from svmkit._qp.variables cimport Variables
 from svmkit._smo cimport WorkingSet
 
-from svmkit._plan.dual import SHRINKING, SHRINKS_FROM
+from svmkit._plan.dual import SHRINKS_FROM
 from svmkit._qp.active_set import ActiveSet
 
 cdef long STEPS_PER_VARIABLE = 8  # after which pair steps have stalled
 cdef double CLEAR = 1e4  # the least that a goal may be beside the rounding
-# Only the first rule of shrinking: the short rounds of the others do not repay copying their rows.
-cdef double REACH, PART_SHARE, FALL
-REACH, PART_SHARE, FALL = SHRINKING[0]
+# Shrinking, in order of preference: the gaps from violation within which a variable stays in play,
+# and how far the gap then falls. Shorter rounds would not repay copying their rows.
+cdef double[2] REACH = [1, 0.2]
+cdef double[2] FALL = [1000, 30]
+cdef double PART_SHARE = 0.5  # of the variables, that may stay
 # Variables for each step between two attempts to shrink.
 cdef long VARIABLES_PER_STEP = 8
 
@@ -152,19 +154,23 @@ cdef class Level:
 
         Each of them costs about a step, so they must be no more than the `most` steps so far.
         """
-        cdef Py_ssize_t i, k, row, count = 0, n = self.v.size
+        cdef Py_ssize_t i, k, row, rule, count, n = self.v.size
         cdef double change, gap = self.v.find_gap()
         cdef long steps
         if gap <= goal or effort[0] <= 0:
             return 0
         self.v.find_distances(&self.distances[0])
-        for i in range(n):
-            count += self.distances[i] < REACH * gap
-        if count >= PART_SHARE * n or count > most:
+        for rule in range(2):
+            count = 0
+            for i in range(n):
+                count += self.distances[i] < REACH[rule] * gap
+            if count < PART_SHARE * n and count <= most:
+                break
+        else:
             return 0
         count = self.part.v.split = 0
         for i in range(n):
-            if self.distances[i] < REACH * gap:
+            if self.distances[i] < REACH[rule] * gap:
                 self.part_rows.chosen[count] = i
                 for row in range(4):
                     self.part.table[row, count] = self.table[row, i]
@@ -172,7 +178,7 @@ cdef class Level:
                 count += 1
         self.part.v.size = count
         self.part_rows.take_up(count)
-        steps = self.part.descend(max(goal, gap / FALL), leeway, effort)
+        steps = self.part.descend(max(goal, gap / FALL[rule]), leeway, effort)
         for k in range(count):
             i = self.part_rows.chosen[k]
             change = self.part.v.b[k] - self.v.b[i]
