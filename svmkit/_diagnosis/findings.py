@@ -55,7 +55,7 @@ def about_features(X: Matrix, names: np.ndarray | None) -> Iterator[Finding]:
     if ratio > (200 if sparse.issparse(X) else 20):
         yield Finding(
             "unscaled",
-            f"The features are unscaled: {named(varying[widest])} varies "
+            f"The features are unscaled: {named(int(varying[widest]))} varies "
             f"{spreads[widest] / typical[1]:,.0f} times as much as a typical one, and drowns it.",
             "Put a StandardScaler (MaxAbsScaler for sparse data) before the SVM.",
         )

@@ -125,7 +125,8 @@ def measure(model: Estimator, index: int, part: Part) -> tuple[Floats, Measures]
         gain = float(y @ coef) - model.epsilon * size
     slack = float(weights @ np.maximum(depth, 0))
     primal = norm / 2 + fixed + (C * slack if np.isfinite(C) else 0)
-    return depth, Measures(norm, is_free.sum(), at_bound.sum(), primal, gain - norm / 2, slack)
+    counts = int(is_free.sum()), int(at_bound.sum())
+    return depth, Measures(norm, *counts, primal, gain - norm / 2, slack)
 
 
 def _measure_linear(model: Estimator, index: int, part: Part) -> tuple[Floats, Measures]:

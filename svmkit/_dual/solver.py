@@ -59,7 +59,7 @@ class Solver:
         elif plan.storage is Storage.CACHED:
             arena = arena or Arena(plan.cache_bytes)
             if plan.band_capacity:
-                held = BandGram(gram, samples.max() + 1, plan.band_capacity, arena)
+                held = BandGram(gram, int(samples.max()) + 1, plan.band_capacity, arena)
             gram = CachedGram(gram, samples, plan.cache_bytes, arena)
         return cls(gram, samples, settings, plan, held, arena)
 

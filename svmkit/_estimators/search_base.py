@@ -243,7 +243,7 @@ class Search(Estimator):
         most = count(y)
         if is_classifier(self) and y.ndim == 1:
             check_classification_targets(y)
-            most = np.unique(y, return_counts=True)[1].max()
+            most = int(np.unique(y, return_counts=True)[1].max())
         if isinstance(cv, Integral) and 2 <= most < int(cv):
             warnings.warn(
                 f"There are too few samples for {cv} folds, so {most} are used.", stacklevel=8

@@ -154,7 +154,7 @@ def feature_map(
         whitening = axes.T[kept] / np.sqrt(sizes[kept, None])
         n_features = int(kept.sum())
         norm = float(sizes.mean())
-        float32 &= sizes[kept].min() > _LEAST_IN_FLOAT32 * norm
+        float32 &= float(sizes[kept].min()) > _LEAST_IN_FLOAT32 * norm
 
     def values(chunk: Collection) -> Reals:
         with nullcontext() if gram.costs.is_thread_safe else lock:

@@ -334,7 +334,7 @@ def _kernel_spread(gram: Gram, samples: Indices) -> float:
     """Return the typical squared distance between two samples in feature space."""
     block = gram.square(samples[scattered(len(samples), 16)], float32=False)
     distances = np.abs(block.diagonal() + block.diagonal()[:, None] - 2 * block)
-    return float(_median(distances.ravel()) or distances.max() or 1)
+    return float(_median(distances.ravel().astype(float)) or distances.max() or 1)
 
 
 def _filled(capacity: Floats, total: Floats | float) -> Floats:

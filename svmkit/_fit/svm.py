@@ -181,9 +181,10 @@ class _KernelTrainer(Trainer):
             own = gram
             arena = None
             if is_held[index] and holds_pair(costs, len(samples)):
-                arena = Arena.reused(idle, 2 * sizes[i] * sizes[j] * dtype.itemsize)
-                cross = arena.array((sizes[i], sizes[j]), dtype)
-                mirrored = arena.array((sizes[j], sizes[i]), dtype, cross.nbytes)
+                shape = len(members[i]), len(members[j])
+                arena = Arena.reused(idle, 2 * shape[0] * shape[1] * dtype.itemsize)
+                cross = arena.array(shape, dtype)
+                mirrored = arena.array(shape[::-1], dtype, cross.nbytes)
                 gram.fill(members[j], members[i], cross, np.arange(sizes[i]))
                 transpose(cross, mirrored)
                 own = HeldGram(gram, samples, block_of[i], cross, mirrored, block_of[j])

@@ -255,7 +255,7 @@ def _training_rows(found: SupportVectors) -> Indices:
     """With a precomputed kernel, a support vector is 0:row, counted from 1."""
     rule = "with a precomputed kernel, the only pair must be 0:row"
     if (is_wrong := np.diff(found.indptr) != 1).any() or (is_wrong := found.indices != 0).any():
-        raise found.line(is_wrong.argmax()).error(rule)
+        raise found.line(int(is_wrong.argmax())).error(rule)
     rows = found.values
     if (is_wrong := (rows < 1) | (rows >= INTEGER_LIMIT) | (rows != np.floor(rows))).any():
         found.line(is_wrong.argmax()).integers(rows[is_wrong], "a row", 1)  # which raises

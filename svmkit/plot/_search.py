@@ -109,7 +109,7 @@ class SearchDisplay(Display):
             axis.set_label_text(name)
         ax.tick_params(axis="x", labelrotation=45 if len(self.gammas) > 6 else 0)
         if scores.size <= _MOST_ANNOTATED_CELLS:
-            for row, column in np.argwhere(~np.isnan(scores)):
+            for row, column in np.argwhere(~np.isnan(scores)).tolist():
                 colour = "black" if scores[row, column] > (low + high) / 2 else "white"
                 text = f"{scores[row, column]:#.3g}"
                 ax.text(column, row, text, ha="center", va="center", color=colour, size="x-small")
