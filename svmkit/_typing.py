@@ -22,4 +22,5 @@ KernelFunction: TypeAlias = Callable[[Collection, Collection], Matrix]
 ClassWeight: TypeAlias = Mapping[Hashable, float] | Literal["balanced"] | None
 Seed: TypeAlias = int | np.random.RandomState | None
 Gamma: TypeAlias = float | Literal["scale", "auto"]
+Device: TypeAlias = Literal["cpu", "cuda"]
 SchemeName: TypeAlias = Literal["ovo", "ovr", "dag", "ovo_margin"]

@@ -19,6 +19,7 @@ ROOT = Path(__file__).parent.parent
 SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text())
 EXTRAS = SETTINGS["project"]["optional-dependencies"]
 DISTRIBUTIONS = {"sklearn": "scikit-learn", "libsvm": "libsvm-official"}
+DISTRIBUTIONS |= dict.fromkeys(["cupy", "cupyx"], "cupy-cuda13x")
 
 
 def imported_modules(path):
@@ -37,7 +38,7 @@ def test_what_is_imported_is_declared(folder):
     for path in paths:
         extra = path.relative_to(ROOT).parts[1] if folder == "svmkit" else "test"
         extra = "dask" if extra == "_cluster" or path.match("_estimators/cluster.py") else extra
-        requirements = SETTINGS["project"]["dependencies"] + EXTRAS.get(extra, [])
+        requirements = SETTINGS["project"]["dependencies"] + EXTRAS.get(extra.lstrip("_"), [])
         declared = {re.match(r"[\w-]+", requirement)[0] for requirement in requirements}
         packages = {module.partition(".")[0] for module in imported_modules(path)}
         for package in packages - own - sys.stdlib_module_names:

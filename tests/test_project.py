@@ -29,7 +29,7 @@ LAYERS = [
     "_smo _linear _bayes",
     "_dual",
     "_model",
-    "_fit _cluster",
+    "_fit _cluster _cuda",
     "_search",
     "_estimators",
     "_diagnosis _interchange",

@@ -7,6 +7,7 @@ from libc.string cimport memcpy
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from svmkit._native.dispatch cimport loops_for
 from svmkit._native.table cimport Difference, Loops, Rows
@@ -54,6 +55,20 @@ cdef class RowSet:
         self.arrays = data, indices, indptr
         measure(self, indptr.shape[0] - 1)
         return self
+
+    @property
+    def centre(self):
+        return np.zeros(self.n_features) if self.is_sparse else np.asarray(self.arrays[1])
+
+    def stored(self, part):
+        """Return a slice of the rows as an array, from which `centre` is yet to be taken."""
+        if not self.is_sparse:
+            return self.arrays[0][part]
+        data, indices, indptr = map(np.asarray, self.arrays)
+        indptr = indptr[part.start : part.stop + 1]
+        used = slice(indptr[0], indptr[len(indptr) - 1])
+        shape = len(indptr) - 1, self.n_features
+        return sparse.csr_array((data[used], indices[used], indptr - indptr[0]), shape).toarray()
 
     def absolute_norms(self):
         """Return the sum of the sizes of each row's entries."""

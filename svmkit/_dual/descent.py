@@ -165,7 +165,8 @@ class Descent:
         if self.setback:
             return
         change = part.beta - before
-        spare_cycles = self.gram.costs.cycles * part.size * np.count_nonzero(change)
+        costs = self.gram.costs
+        spare_cycles = costs.cycles * costs.product_share * part.size * np.count_nonzero(change)
         rest: Indices | slice = slice(None)
         if spare_cycles > policy.CYCLES_TO_LEAVE_OUT * variables.size:
             rest = complement(chosen, variables.size)

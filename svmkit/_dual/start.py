@@ -111,7 +111,9 @@ def _timed_effect(descent: Descent, targets: Indices, samples: Indices, change: 
     """`Descent.effect` for products so large that time may run out during them."""
     moved = np.flatnonzero(change)
     total = np.zeros(len(targets))
-    step = max(1024, int(CYCLES_PER_PRODUCT / (descent.gram.costs.cycles * len(total) + 1)))
+    costs = descent.gram.costs
+    cycles = costs.cycles * costs.product_share * len(total)
+    step = max(1024, int(CYCLES_PER_PRODUCT / (cycles + 1)))
     if descent.gram.features:  # one pass over the samples, however many have moved
         step = len(moved) + 1
     for first in range(0, len(moved), step):

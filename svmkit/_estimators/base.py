@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from svmkit import _validation
 from svmkit._compat import ESTIMATOR_MIXINS, HAS_CALLBACKS, FitHooks, with_callbacks
 from svmkit._data.collection import as_collection
-from svmkit._estimators.inputs import validated
+from svmkit._estimators.inputs import on_host, validated
 from svmkit._fit.driver import Report
 from svmkit._fit.problems import Problems
 from svmkit._fit.progress import Progress
@@ -187,6 +187,7 @@ class Estimator(*ESTIMATOR_MIXINS, BaseEstimator):  # type: ignore[misc]
 
     def _new_samples(self, X: Collection, model: Model) -> Collection:
         """Return X, checked for a prediction."""
+        X = on_host(X)
         function = model.function
         if isinstance(function, LinearWeights):
             X = validated(self, X, reset=False, ensure_all_finite=False)  # NaN shows in the margins

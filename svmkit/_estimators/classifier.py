@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from svmkit import _validation as rules
 from svmkit._estimators.base import Estimator
-from svmkit._estimators.inputs import for_user
+from svmkit._estimators.inputs import for_user, on_host
 from svmkit._fit.driver import Report
 from svmkit._fit.labels import encode_indicator, encode_labels
 from svmkit._fit.problems import ClassProblems, LabelProblems, Problems
@@ -25,6 +25,7 @@ from svmkit._typing import (
     Mask,
     Matrix,
     SchemeName,
+    Vector,
 )
 
 SCHEME_RULES = {
@@ -179,6 +180,25 @@ class Classifier(ClassifierMixin, Estimator):
         with self._predictor(X, model) as predictor:
             labels = model.classes.predict(predictor)
         return for_user(labels) if self._indicator else labels
+
+    def score(self, X: Collection, y: Vector, sample_weight: Vector | None = None) -> float:
+        """Return the accuracy of ``predict(X)``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            For ``kernel="precomputed"``, the kernel values against all training samples.
+        y : array-like of shape (n_samples,) or (n_samples, n_labels)
+            The true labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each sample counts.
+
+        Returns
+        -------
+        float
+            The share of the samples whose labels are all right.
+        """
+        return super().score(X, on_host(y), on_host(sample_weight))
 
     @available_if(offers_probabilities)
     def predict_proba(self, X: Collection) -> Floats:

@@ -44,6 +44,11 @@ def validated(
         return validate_data(estimator, X, y, **options)
 
 
+def on_host(values: Any) -> Any:
+    """Return a CuPy array or sparse matrix as NumPy's or SciPy's, and anything else as it is."""
+    return values.get() if type(values).__module__.startswith("cupy") else values
+
+
 def _unwrapped(X: Collection, options: dict[str, Any]) -> tuple[Collection, list[str] | None]:
     """Return a small table of numbers as an array, with its column names. Any other X stays."""
     if options.get("skip_check_array"):

@@ -14,7 +14,7 @@ from svmkit._fit.problems import Targets
 from svmkit._model.model import Model
 from svmkit._model.schemes import Scheme
 from svmkit._public import public
-from svmkit._typing import Collection, Floats, Gamma, Indices, Vector
+from svmkit._typing import Collection, Device, Floats, Gamma, Indices, Vector
 from svmkit.kernels._naming import KernelLike
 
 
@@ -54,6 +54,10 @@ class OneClassSVM(OutlierMixin, SupportVectorEstimator):
     max_time : float, default=None
         Seconds after which the fit returns the model that it has, with a ``ConvergenceWarning``.
         It ends at most a second later.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where the fit computes kernel values. "cuda" is an NVIDIA GPU, through CuPy; it takes dense
+        input, as NumPy or CuPy arrays, and the built-in kernels of vectors. The model is the same,
+        and always predicts on the CPU.
     n_jobs : int, default=None
         Threads for fit and predict. None uses the cores that this process may use, within
         ``OMP_NUM_THREADS``, threadpoolctl's limits and a joblib worker's share; -1 uses all.
@@ -116,6 +120,7 @@ class OneClassSVM(OutlierMixin, SupportVectorEstimator):
         max_iter: int = -1,
         warm_start: bool = False,
         max_time: float | None = None,
+        device: Device = "cpu",
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
@@ -130,6 +135,7 @@ class OneClassSVM(OutlierMixin, SupportVectorEstimator):
         self.max_iter = max_iter
         self.warm_start = warm_start
         self.max_time = max_time
+        self.device = device
         self.n_jobs = n_jobs
         self.verbose = verbose
 

@@ -64,7 +64,7 @@ def resampling(call: Call, name: str) -> Iterator[Resampling]:
     """Yield the fits of the call's estimator. Bad input and failed fits raise `Unsuited`."""
     estimator = call.estimator
     params = call.params or {}
-    is_plain = type(estimator) in ON_FOLDS or (
+    is_plain = (type(estimator) in ON_FOLDS and estimator.device == "cpu") or (
         type(estimator) in (SVCCV, SVRCV)
         and estimator.preprocessor is None
         and estimator.max_time is None

@@ -8,7 +8,7 @@ from svmkit._estimators.classifier import SCHEME_RULES, Classifier
 from svmkit._estimators.svm_base import SupportVectorEstimator
 from svmkit._fit.formulations import CSvc, Formulation, NuSvc
 from svmkit._public import public
-from svmkit._typing import ClassWeight, Gamma, SchemeName, Seed
+from svmkit._typing import ClassWeight, Device, Gamma, SchemeName, Seed
 from svmkit.kernels._naming import KernelLike
 
 _RULES = {**SupportVectorEstimator._rules, **SCHEME_RULES}
@@ -67,6 +67,10 @@ class SVC(Classifier, SupportVectorEstimator):
     max_time : float, default=None
         Seconds after which the fit returns the model that it has, with a ``ConvergenceWarning``.
         It ends at most a second later.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where the fit computes kernel values. "cuda" is an NVIDIA GPU, through CuPy; it takes dense
+        input, as NumPy or CuPy arrays, and the built-in kernels of vectors. The model is the same,
+        and always predicts on the CPU.
     n_jobs : int, default=None
         Threads for fit and predict. None uses the cores that this process may use, within
         ``OMP_NUM_THREADS``, threadpoolctl's limits and a joblib worker's share; -1 uses all.
@@ -139,6 +143,7 @@ class SVC(Classifier, SupportVectorEstimator):
         break_ties: bool = False,
         random_state: Seed = None,
         max_time: float | None = None,
+        device: Device = "cpu",
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
@@ -159,6 +164,7 @@ class SVC(Classifier, SupportVectorEstimator):
         self.break_ties = break_ties
         self.random_state = random_state
         self.max_time = max_time
+        self.device = device
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -218,6 +224,10 @@ class NuSVC(Classifier, SupportVectorEstimator):
     max_time : float, default=None
         Seconds after which the fit returns the model that it has, with a ``ConvergenceWarning``.
         It ends at most a second later.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where the fit computes kernel values. "cuda" is an NVIDIA GPU, through CuPy; it takes dense
+        input, as NumPy or CuPy arrays, and the built-in kernels of vectors. The model is the same,
+        and always predicts on the CPU.
     n_jobs : int, default=None
         Threads for fit and predict. None uses the cores that this process may use, within
         ``OMP_NUM_THREADS``, threadpoolctl's limits and a joblib worker's share; -1 uses all.
@@ -290,6 +300,7 @@ class NuSVC(Classifier, SupportVectorEstimator):
         break_ties: bool = False,
         random_state: Seed = None,
         max_time: float | None = None,
+        device: Device = "cpu",
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
@@ -310,6 +321,7 @@ class NuSVC(Classifier, SupportVectorEstimator):
         self.break_ties = break_ties
         self.random_state = random_state
         self.max_time = max_time
+        self.device = device
         self.n_jobs = n_jobs
         self.verbose = verbose
 

@@ -11,10 +11,12 @@ from scipy import sparse
 
 from svmkit import _validation as rules
 from svmkit._estimators.base import Estimator
+from svmkit._estimators.device import on_gpu
 from svmkit._estimators.inputs import (
     dense_floats,
     for_user,
     make_read_only,
+    on_host,
     training_data,
     users_sparse,
 )
@@ -37,7 +39,7 @@ from svmkit._model.model import LinearWeights
 from svmkit._model.weights import SparseWeights, laid_out
 from svmkit._plan.dual import Settings
 from svmkit._threads import Workers
-from svmkit._typing import Collection, Floats, Matrix, Vector
+from svmkit._typing import Collection, Device, Floats, Matrix, Vector
 from svmkit.kernels import Kernel
 from svmkit.kernels._supplied import Precomputed
 
@@ -56,8 +58,10 @@ class SupportVectorEstimator(Estimator):
         "epsilon": rules.NON_NEGATIVE,
         "shrinking": rules.BOOLEAN,
         "max_iter": rules.integer(-1),
+        "device": rules.one_of("cpu", "cuda"),
     }
     _takes_several_outputs = True
+    device: Device = "cpu"
     support_vectors_: Matrix
     _coef: Matrix
 
@@ -111,6 +115,8 @@ class SupportVectorEstimator(Estimator):
         progress: Progress,
     ) -> Warning | None:
         kernel = kernel_of(self)
+        if self.device == "cuda":
+            X, y, sample_weight = map(on_host, (X, y, sample_weight))
         checked = training_data(self, kernel, X, y, sample_weight)
         return self._fit_checked(kernel, *checked, progress, held)
 
@@ -147,7 +153,9 @@ class SupportVectorEstimator(Estimator):
     def _kernel_matrix(
         self, kernel: Kernel, X: Collection, weights: Floats, workers: Workers, centred: bool
     ) -> KernelMatrix:
-        return kernel_matrix(self, kernel, X, weights, workers, centred)
+        moved = on_gpu(kernel, X) if self.device == "cuda" else None
+        matrix = kernel_matrix(self, kernel, X, weights, workers, centred)
+        return matrix._replace(gram=moved(matrix.gram)) if moved else matrix
 
     def _earlier_coef(self, problems: Problems) -> Floats | None:
         """Return the last fit's coefficients by sample, if they are wanted and of this shape."""

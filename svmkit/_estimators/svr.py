@@ -9,7 +9,7 @@ from svmkit._estimators.regressor import Regressor
 from svmkit._estimators.svm_base import SupportVectorEstimator
 from svmkit._fit.formulations import EpsilonSvr, Formulation, NuSvr
 from svmkit._public import public
-from svmkit._typing import Gamma
+from svmkit._typing import Device, Gamma
 from svmkit.kernels._naming import KernelLike
 
 
@@ -52,6 +52,10 @@ class SVR(Regressor, SupportVectorEstimator):
     max_time : float, default=None
         Seconds after which the fit returns the model that it has, with a ``ConvergenceWarning``.
         It ends at most a second later.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where the fit computes kernel values. "cuda" is an NVIDIA GPU, through CuPy; it takes dense
+        input, as NumPy or CuPy arrays, and the built-in kernels of vectors. The model is the same,
+        and always predicts on the CPU.
     n_jobs : int, default=None
         Threads for fit and predict. None uses the cores that this process may use, within
         ``OMP_NUM_THREADS``, threadpoolctl's limits and a joblib worker's share; -1 uses all.
@@ -111,6 +115,7 @@ class SVR(Regressor, SupportVectorEstimator):
         max_iter: int = -1,
         warm_start: bool = False,
         max_time: float | None = None,
+        device: Device = "cpu",
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
@@ -126,6 +131,7 @@ class SVR(Regressor, SupportVectorEstimator):
         self.max_iter = max_iter
         self.warm_start = warm_start
         self.max_time = max_time
+        self.device = device
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -171,6 +177,10 @@ class NuSVR(Regressor, SupportVectorEstimator):
     max_time : float, default=None
         Seconds after which the fit returns the model that it has, with a ``ConvergenceWarning``.
         It ends at most a second later.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where the fit computes kernel values. "cuda" is an NVIDIA GPU, through CuPy; it takes dense
+        input, as NumPy or CuPy arrays, and the built-in kernels of vectors. The model is the same,
+        and always predicts on the CPU.
     n_jobs : int, default=None
         Threads for fit and predict. None uses the cores that this process may use, within
         ``OMP_NUM_THREADS``, threadpoolctl's limits and a joblib worker's share; -1 uses all.
@@ -232,6 +242,7 @@ class NuSVR(Regressor, SupportVectorEstimator):
         max_iter: int = -1,
         warm_start: bool = False,
         max_time: float | None = None,
+        device: Device = "cpu",
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
@@ -247,6 +258,7 @@ class NuSVR(Regressor, SupportVectorEstimator):
         self.max_iter = max_iter
         self.warm_start = warm_start
         self.max_time = max_time
+        self.device = device
         self.n_jobs = n_jobs
         self.verbose = verbose
 

@@ -82,6 +82,7 @@ class VectorGram(TiledGram):
         self.sources = sources
         self._sizes = [self._sizes_of(side) for side in dict.fromkeys((targets, sources))]
         terms = [kernel._terms(sizes) for sizes in self._sizes]
+        self.terms = terms[0]
         pairing = VectorPairing(targets, sources, terms[0], terms[-1], self.formula)
         super().__init__(pairing, kernel._name, workers)
         self.features = targets if self.formula == Formula(None) else None

@@ -23,6 +23,7 @@ _SETS_OF_CHEAP_ROWS = 2048, 1536
 _SETS_OF_BLOCKS = 768, 512
 _SETS_OF_CHEAP_BLOCKS = 3200, 1000
 _SETS_ON_A_BAND = 2048, 1000
+_SETS_ON_A_GPU = 3072, 2048
 LARGEST_SET = 4096  # which SMO can index
 # Variables outside a working set for each one in it. Where the product over those is the main cost,
 # larger sets move each variable less often.
@@ -62,6 +63,7 @@ CYCLES_PER_PRODUCT = 5e8
 
 # Variables, from which a start from a subsample saves more kernel rows than it costs.
 _SUBSAMPLE_FROM = 6000
+_SUBSAMPLE_FROM_ON_A_GPU = 20_000
 # One in so many variables, and a gap. Before a held band both are larger: its checks mend more.
 _SUBSAMPLE = 4, 0.2
 _SUBSAMPLE_FOR_A_BAND = 6, 0.5
@@ -222,6 +224,8 @@ def plan_dual(
         largest_whole, working_size = _SETS_OF_CHEAP_BLOCKS
     if storage is Storage.HELD:
         largest_whole, working_size = _SETS_WHEN_HELD
+    if costs.origin is Origin.GPU:
+        largest_whole, working_size = _SETS_ON_A_GPU
     is_linear = costs.linear_features is not None  # whose products need no kernel rows
     cache_bytes = 0
     if budget and not (costs.has_cheap_blocks or is_linear or n_samples <= largest_whole):
@@ -235,7 +239,8 @@ def plan_dual(
     # A subsample saves computing kernel rows again and again. A roomy cache does that better.
     is_roomy = 4 * cache_bytes * n_samples > costs.matrix_bytes(n_samples) * n_variables
     needs_no_start = is_roomy or (is_linear and not costs.has_cheap_rows)
-    is_large = n_variables > _SUBSAMPLE_FROM and not 0 <= settings.max_steps < n_variables
+    least = _SUBSAMPLE_FROM_ON_A_GPU if costs.origin is Origin.GPU else _SUBSAMPLE_FROM
+    is_large = n_variables > least and not 0 <= settings.max_steps < n_variables
     others = _REMOTE_OTHERS_PER_MEMBER if costs.origin is Origin.REMOTE else _OTHERS_PER_MEMBER
     problem_bytes = costs.matrix_bytes(min(n_samples, largest_whole))
     problem_bytes += _BYTES_PER_SAMPLE * n_samples
@@ -251,7 +256,7 @@ def plan_dual(
         float32=costs.allows_float32 and n_variables > FLOAT64_UP_TO,
         largest_whole=largest_whole,
         working_size=working_size,
-        others_per_member=others if costs.has_cheap_rows else math.inf,
+        others_per_member=others / costs.product_share if costs.has_cheap_rows else math.inf,
         attempts=(*_early_attempts(costs, n_samples, n_variables, settings), Attempt(Route.SMO)),
         problem_bytes=problem_bytes,
         side_by_side=1 if cache_bytes else at_once,

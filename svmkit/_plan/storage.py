@@ -35,6 +35,7 @@ class Origin(Enum):
     GIVEN = "given"  # a precomputed matrix
     HELD = "held"  # a matrix of our own
     REMOTE = "remote"  # a cluster, where each call is a round trip
+    GPU = "GPU"
 
 
 class Storage(Enum):
@@ -51,6 +52,7 @@ class KernelCosts(NamedTuple):
     linear_features: int | None = None  # for the linear kernel, how many features there are
     is_thread_safe: bool = True
     is_radial: bool = False  # positive definite, with values from 0 to 1 and a diagonal of 1
+    product_share: float = 1  # of `cycles`, for a value in a product, which need not be delivered
 
     @property
     def has_cheap_rows(self) -> bool:

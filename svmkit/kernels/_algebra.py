@@ -116,6 +116,12 @@ class Kernel(BaseEstimator):
         return all(part._is_semidefinite for part in self._parts)
 
     @property
+    def _is_of_vectors(self) -> bool:
+        """Whether it is a built-in kernel of vectors, or is made of those alone."""
+        parts = [part for part in vars(self).values() if isinstance(part, Kernel)]
+        return bool(parts) and all(part._is_of_vectors for part in parts)
+
+    @property
     def _is_linear(self) -> bool:
         """Whether a model has a weight for each of the user's features."""
         return False

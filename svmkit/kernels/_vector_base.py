@@ -36,6 +36,7 @@ class VectorKernel(Kernel):
     _rules: ClassVar = {**rules.KERNEL_RULES, "gamma": rules.KERNEL_RULES["gamma"] | rules.NONE}
     #: Whether a shift of all samples leaves the values as they are.
     _is_shift_invariant: ClassVar[bool] = False
+    _is_of_vectors = True
 
     def __init__(self, *, columns: Columns = None) -> None:
         self.columns = columns
