@@ -11,6 +11,6 @@ for requirement in (
     *project["dependencies"],
     *project["optional-dependencies"]["test"],
 ):
-    if sys.argv[1] != "lowest" and requirement.startswith("imbalanced-learn"):
-        continue  # it would hold scikit-learn back, so its tests are skipped there
     print(requirement.replace(">=", "==") if sys.argv[1] == "lowest" else requirement)
+if sys.argv[1] == "lowest":
+    print("imbalanced-learn")  # elsewhere it would hold scikit-learn back, so its tests are skipped

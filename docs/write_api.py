@@ -39,7 +39,6 @@ def methods(owner: type) -> str:
         for name, member in inspect.getmembers(owner, inspect.isroutine)
         if (name == "__call__" or not name.startswith("_"))
         and getattr(member, "__module__", "").startswith("svmkit")
-        and name != "set_callbacks"  # which is ours only beside an older scikit-learn
         and ("proba" not in name or has_probabilities(owner))
     ]
     return "\n\n**Methods**\n\n" + "\n".join(lines) if lines else ""

@@ -1,7 +1,5 @@
 """How a solver reports on its way, and how it ended."""
 
-from __future__ import annotations
-
 from enum import IntEnum
 from typing import Protocol
 

@@ -1,12 +1,9 @@
 """The module that a public name reports, so that pickles name no private path."""
 
 from collections.abc import Callable
-from typing import TypeVar
-
-Public = TypeVar("Public")
 
 
-def public(module: str = "svmkit") -> Callable[[Public], Public]:
+def public[Public](module: str = "svmkit") -> Callable[[Public], Public]:
     """Return a decorator for a class or function that `module` exports."""
 
     def decorate(exported: Public) -> Public:

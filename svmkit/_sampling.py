@@ -1,7 +1,5 @@
 """Subsamples for heuristics, which must not depend on the order that the samples come in."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 import numpy as np

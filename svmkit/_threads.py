@@ -1,7 +1,5 @@
 """Threads for one call of fit or predict, with BLAS held to one thread meanwhile."""
 
-from __future__ import annotations
-
 import multiprocessing
 import os
 import sys
@@ -12,7 +10,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import joblib
 import scipy.linalg  # noqa: F401  # its BLAS must be loaded before the controller looks for it
@@ -20,9 +18,6 @@ from sklearn import get_config, set_config
 from threadpoolctl import LibController, ThreadpoolController
 
 from svmkit._compat import set_thread_limit
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _PART_BYTES = 4 << 20  # of a pass over memory: half a millisecond, which repays waking a thread
 
@@ -157,7 +152,9 @@ def abandoned_when(is_overdue: Callable[[], bool] | None) -> Iterator[None]:
 _open_workers: ContextVar[Workers | None] = ContextVar("open_workers", default=None)
 
 
-def in_parts(work: Callable[[slice], Result], n_rows: int, row_bytes: float) -> list[Result]:
+def in_parts[Result](
+    work: Callable[[slice], Result], n_rows: int, row_bytes: float
+) -> list[Result]:
     """Make a pass over the rows of a matrix, on the threads of the call in progress, if any."""
     step = max(1, int(_PART_BYTES / max(row_bytes, 1)))
     if n_rows <= step:
@@ -176,7 +173,7 @@ class _Scope(threading.local):
     errors: tuple[list[BaseException], ...] = ()
 
 
-def popped(queue: deque[Item]) -> Iterator[Item]:
+def popped[Item](queue: deque[Item]) -> Iterator[Item]:
     """Yield items until the queue, which threads may share, is empty."""
     with suppress(IndexError):
         while True:
@@ -235,7 +232,7 @@ class Workers:
         if (is_overdue := _is_overdue.get()) and is_overdue():
             raise OutOfTime
 
-    def map(
+    def map[Item, Result](
         self,
         function: Callable[[Item], Result],
         items: Sequence[Item],
@@ -282,7 +279,7 @@ class Workers:
             )
         return results
 
-    def _checked(self, function: Callable[[Item], Result], item: Item) -> Result:
+    def _checked[Item, Result](self, function: Callable[[Item], Result], item: Item) -> Result:
         self.check()
         return function(item)
 

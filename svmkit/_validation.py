@@ -1,7 +1,5 @@
 """Checks of parameters and data that scikit-learn's public functions do not cover."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real

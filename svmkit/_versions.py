@@ -1,7 +1,5 @@
 """What a bug report or a benchmark should say about the installation."""
 
-from __future__ import annotations
-
 import platform
 from importlib import metadata
 

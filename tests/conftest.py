@@ -4,14 +4,9 @@ from unittest.mock import patch
 
 import matplotlib
 import pytest
-import sklearn
 from hypothesis import HealthCheck, settings
 
 import svmkit
-from svmkit._compat import removed_linear_models
-
-with removed_linear_models():  # so that a test may import skl2onnx before svmkit.onnx
-    import skl2onnx  # noqa: F401
 
 # Public names report `svmkit` as their module, so pytest finds their examples there, once loaded.
 for name in svmkit.__all__:
@@ -38,10 +33,3 @@ def environment():
     """Starting a Dask cluster sets thread limits in os.environ, which child processes inherit."""
     with patch.dict(os.environ):
         yield
-
-
-def pytest_configure(config):
-    # An older scikit-learn's Crammer-Singer solver reads n_iter_ past the end of an array, and so
-    # warns at random.
-    if sklearn.__version__.startswith(("1.6.", "1.7.", "1.8.")):
-        config.addinivalue_line("filterwarnings", "ignore:Liblinear failed to converge")

@@ -5,6 +5,7 @@ import pytest
 import sklearn
 import sklearn.svm
 from numpy.testing import assert_array_equal
+from sklearn.callback import FitCallback, ProgressBar, ScoringMonitor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import cross_val_score
@@ -13,12 +14,7 @@ from truth import noisy
 
 import svmkit
 from svmkit import SVC
-from svmkit._compat import HAS_CALLBACKS
 
-if HAS_CALLBACKS:
-    from sklearn.callback import FitCallback, ProgressBar, ScoringMonitor
-
-needs_callbacks = pytest.mark.skipif(not HAS_CALLBACKS, reason="needs scikit-learn 1.9")
 NAMES = [name for name in svmkit.__all__ if hasattr(getattr(svmkit, name), "fit")]
 
 
@@ -62,13 +58,6 @@ def test_a_warning_names_the_callers_line():
     assert caught[0].filename == __file__
 
 
-@pytest.mark.skipif(HAS_CALLBACKS, reason="needs a scikit-learn without callbacks")
-def test_callbacks_name_the_version_that_they_need():
-    with pytest.raises(ImportError, match=r"scikit-learn 1\.9"):
-        SVC().set_callbacks(object())
-
-
-@needs_callbacks
 @pytest.mark.parametrize("weights", [None, np.arange(500) % 7], ids=["even", "weighted"])
 def test_scikit_learns_callbacks(capsys, routing, weights):
     X, y, _ = noisy(500, classes=3)
@@ -84,13 +73,11 @@ def test_scikit_learns_callbacks(capsys, routing, weights):
     assert model.score(X, y, weights) in scores
 
 
-@needs_callbacks
 def test_a_pipeline_passes_on_its_progress_bar(capsys, routing):
     make_pipeline(SVC()).set_callbacks(ProgressBar()).fit(*noisy(100)[:2])
     assert "SVC" in capsys.readouterr().out
 
 
-@needs_callbacks
 def test_a_callback_can_stop_the_fit():
     class Stop(FitCallback):
         def on_fit_task_end(self, estimator, context):

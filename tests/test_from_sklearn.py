@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from onnxruntime import InferenceSession
 from scipy import sparse
 from sklearn import svm
 from sklearn.base import clone
@@ -107,7 +106,9 @@ def test_a_margin_of_zero_gives_the_same_label(theirs, X, kernel):
     grid = np.array(list(product([-1.0, 0.0, 1.0], repeat=X.shape[1])))
     ours = pickle.loads(pickle.dumps(from_sklearn(theirs)))
     assert_array_equal(ours.predict(grid), theirs.predict(grid))
-    session = InferenceSession(to_onnx(ours, grid[:1]).SerializeToString())
+    session = pytest.importorskip("onnxruntime").InferenceSession(
+        to_onnx(ours, grid[:1]).SerializeToString()
+    )
     assert_array_equal(session.run(None, {"X": grid})[0].ravel(), theirs.predict(grid))
 
 

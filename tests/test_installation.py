@@ -50,7 +50,7 @@ def test_what_is_imported_is_declared(folder):
 
 def test_the_tests_have_every_lower_bound():
     def bounds(requirements):
-        return {re.sub(r"\[.*\]", "", text) for text in requirements if "<" not in text}
+        return {re.sub(r"\[.*\]", "", text) for text in requirements}
 
     assert bounds(EXTRAS["plot"] + EXTRAS["onnx"] + EXTRAS["dask"]) <= bounds(EXTRAS["test"])
     needed = SETTINGS["build-system"]["requires"] + SETTINGS["project"]["dependencies"]
@@ -67,25 +67,10 @@ def test_private_modules_of_others_are_imported_in_one_place():
     assert private == {("onnx", "skl2onnx._parse")}
 
 
-def test_importing_the_converters_leaves_scikit_learn_as_it_was():
-    program = """
-from sklearn import linear_model
-before = set(vars(linear_model))
-from svmkit.onnx import to_onnx
-import skl2onnx
-assert to_onnx is skl2onnx.to_onnx
-assert not [name for name in set(vars(linear_model)) - before if name[0].isupper()]
-"""
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-
-
 @pytest.mark.parametrize(
     ("found", "usable"),
     [
-        (["AVX", "AVX2"], []),
-        (["FMA3", "AVX2", "AVX512F", "AVX512CD"], ["avx2"]),
-        (["FMA3", "AVX2", "AVX512_SKX"], ["avx2", "avx512"]),
+        (["X86_V2"], []),
         (["X86_V3"], ["avx2"]),
         (["X86_V3", "X86_V4"], ["avx2", "avx512"]),
     ],

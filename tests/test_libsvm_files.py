@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 from libsvm import svmutil
 from libsvm.svm import gen_svm_nodearray, libsvm
 from numpy.testing import assert_allclose, assert_array_equal
-from onnxruntime import InferenceSession
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from threadpoolctl import threadpool_limits
@@ -297,7 +296,9 @@ def test_a_margin_of_zero_gives_libsvms_label(labels, kernel, path):
     assert (margins == 0).any()
     model = load(path)
     assert_array_equal(model.predict(grid), expected)
-    session = InferenceSession(to_onnx(model, grid[:1]).SerializeToString())
+    session = pytest.importorskip("onnxruntime").InferenceSession(
+        to_onnx(model, grid[:1]).SerializeToString()
+    )
     assert_array_equal(session.run(None, {"X": grid})[0].ravel(), expected)
     save(model, path)
     assert_array_equal(ask_libsvm(path, as_nodes(grid))[0], expected)

@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -29,6 +28,7 @@ METHODS = {"probabilities": "predict_proba", "scores": "decision_function"}
 
 def run(exported, feed):
     onnx.checker.check_model(exported, full_check=True)
+    onnxruntime = pytest.importorskip("onnxruntime")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(exported.SerializeToString(), options)

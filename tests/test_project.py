@@ -118,6 +118,8 @@ def test_example_runs(path, tmp_path, monkeypatch, capsys):
 def test_code_in_the_manual_runs(path):
     scope = {}
     for block in re.findall(r"(?s)```python\n(.*?)```", path.read_text()):
+        if "onnxruntime" in block:
+            pytest.importorskip("onnxruntime")
         exec(block, scope)
     assert any(type(value).__module__.startswith("svmkit") for value in scope.values())
 

@@ -101,7 +101,6 @@ def test_any_scorer_splitter_and_weights(scoring, cv):
     extra = {"sample_weight": 1 + np.arange(200) % 3, "groups": np.arange(200) // 17}
     options = {"probability": scoring == "neg_log_loss", "random_state": 0}
     ours = SVCCV(Cs=CS, gammas=["scale"], cv=cv, scoring=scoring, **options).fit(X, y, **extra)
-    # scikit-learn 1.6 gives its scorer the weights only by routing.
     with sklearn.config_context(enable_metadata_routing=True):
         model = SVC(**options).set_fit_request(sample_weight=True)
         scorer = sklearn.metrics.get_scorer(scoring)
@@ -239,9 +238,7 @@ def test_metadata_is_routed_as_in_grid_search(to_fit, to_scorer):
         theirs = GridSearchCV(model, {"C": [0.3, 3]}, **options)
         if not to_fit and to_scorer is not True:
             del params["sample_weight"]
-        # Before 1.8, scikit-learn's default scorer does not follow a search's routes.
-        scoring = scorer if sklearn.__version__.startswith(("1.6.", "1.7.")) else None
-        outer = {"cv": GroupKFold(2), "scoring": scoring, "params": params, "error_score": "raise"}
+        outer = {"cv": GroupKFold(2), "params": params, "error_score": "raise"}
         nested = [cross_val_score(search, X, y, **outer) for search in (ours, theirs)]
         tables = [search.fit(X, y, **params).cv_results_ for search in (ours, theirs)]
         with pytest.raises(TypeError, match="unknown"):

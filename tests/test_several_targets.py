@@ -7,7 +7,6 @@ import threading
 import tracemalloc
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 import sklearn.svm
@@ -249,7 +248,9 @@ def test_tags_say_who_takes_several_columns():
 def test_a_model_is_exported_rightly_or_refused(model, tmp_path):
     X, Y = data(model, k=2)
     model.fit(X, Y)
-    session = onnxruntime.InferenceSession(to_onnx(model, X[:1]).SerializeToString())
+    session = pytest.importorskip("onnxruntime").InferenceSession(
+        to_onnx(model, X[:1]).SerializeToString()
+    )
     methods = [m for m in ("predict", "predict_proba", "decision_function") if hasattr(model, m)]
     outputs = zip(methods, session.run(None, {"X": X}), session.get_outputs(), strict=True)
     for method, values, declared in outputs:

@@ -1,10 +1,7 @@
 """The basis functions that a model may choose from: the rows of a kernel matrix."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,8 +12,6 @@ from svmkit._plan import relevance as policy
 from svmkit._plan.storage import holds_matrix
 from svmkit._threads import OutOfTime
 from svmkit._typing import Floats, Indices
-
-Result = TypeVar("Result")
 
 
 class Candidates:
@@ -77,7 +72,7 @@ class Candidates:
             return self._matrix.diagonal()
         return np.concatenate(self._over_bands(part, len(self)))
 
-    def scan(self, function: Callable[[slice, Floats], Result]) -> list[Result]:
+    def scan[Result](self, function: Callable[[slice, Floats], Result]) -> list[Result]:
         """Apply `function` to each band and its kernel rows, (n_rows, n_samples)."""
         return self._over_bands(lambda band: function(band, self._rows(band)), len(self))
 
@@ -99,6 +94,6 @@ class Candidates:
         block = self._gram.block(self.samples, self.samples[indices], float32=False)
         return block.astype(np.float64, copy=False)
 
-    def _over_bands(self, function: Callable[[slice], Result], n_rows: int) -> list[Result]:
+    def _over_bands[Result](self, function: Callable[[slice], Result], n_rows: int) -> list[Result]:
         at_once = None if self._gram.costs.is_thread_safe or self._matrix is not None else 1
         return self._gram.workers.map(function, spans(0, n_rows, self._band_rows), at_once)

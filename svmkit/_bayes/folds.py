@@ -1,7 +1,5 @@
 """Folds that depend on the data alone: not on its order, a seed, or weights in place of copies."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

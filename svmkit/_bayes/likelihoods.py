@@ -1,7 +1,5 @@
 """How targets depend on the outputs of a sparse Bayesian model, and the weights' posterior."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -9,8 +9,6 @@ So the model grows in stages, and beside it the models of a few folds. Their los
 samples picks the stage, and gives the noise of a regression or the scale of log-odds.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import NamedTuple

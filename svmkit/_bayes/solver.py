@@ -4,8 +4,6 @@ As in the SVM solver, steps are taken within a small pool of functions, and one 
 matrix then shows which of the others should join the next.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

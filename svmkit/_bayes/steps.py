@@ -5,8 +5,6 @@ the *quality* f'C^-1 t. Adding a function, re-estimating it and deleting it are 
 change of its variance, and so one rank-one update of C^-1.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from svmkit._bayes.likelihoods import Posterior

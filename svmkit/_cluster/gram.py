@@ -3,8 +3,6 @@
 A working set's samples come to the driver. For a product, its smaller side goes to all workers.
 """
 
-from __future__ import annotations
-
 import threading
 
 import numpy as np

@@ -5,8 +5,6 @@ results, so if a worker dies Dask computes them again, and the question is repea
 The coefficients and their gradient are with the driver, so nothing else is lost.
 """
 
-from __future__ import annotations
-
 import copy
 import threading
 import time
@@ -170,5 +168,5 @@ class Link:
                     or not actors.addresses <= self.client.nthreads().keys()
                 ):
                     return None
-        except (OSError, RuntimeError):
+        except OSError, RuntimeError:
             return None

@@ -5,8 +5,6 @@ each collection that it optimises by itself. So collections are paired by positi
 have been through the very same shuffles, or if a sorted index fixes their order.
 """
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial

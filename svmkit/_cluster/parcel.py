@@ -4,16 +4,10 @@ Dask pickles and unpickles messages outside any call. An error there is only log
 waits for ever.
 """
 
-from __future__ import annotations
-
-from typing import Generic, TypeVar
-
 from distributed.protocol import pickle
 
-Contents = TypeVar("Contents")
 
-
-class Parcel(Generic[Contents]):
+class Parcel[Contents]:
     """A kernel, or a model with one. It travels as bytes, which are read when it is opened."""
 
     def __init__(self, contents: Contents) -> None:

@@ -1,7 +1,5 @@
 """The driver's handle on rows that are dealt over a cluster."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

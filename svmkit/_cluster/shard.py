@@ -1,7 +1,5 @@
 """What runs on a worker: one shard of the rows, and its part of each product."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple

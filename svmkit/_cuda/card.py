@@ -1,11 +1,9 @@
 """The GPU as a fit's threads share it: its streams and its memory."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import cupy
 import cupyx
@@ -14,7 +12,7 @@ import numpy as np
 from svmkit._plan.cuda import LEAST_FREE, UPLOAD_BYTES
 from svmkit._threads import Workers
 
-DeviceArray: TypeAlias = Any
+type DeviceArray = Any
 
 # By card. They outlast a fit, because CuPy's pool gives freed memory only to the same stream.
 _IDLE_STREAMS: defaultdict[int, list[Any]] = defaultdict(list)

@@ -4,8 +4,6 @@ The card computes each working set's block, and the products that bring the othe
 date. Nothing is cached: a value is quicker to compute there than to read here.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import product
 

@@ -6,13 +6,11 @@ each thread keeps its 8 x 8 in registers. CuPy has no local arrays, and a tuple 
 indices, so an unrolled loop takes a tuple's first item and puts one at its end.
 """
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import cupy
 import numpy as np
@@ -21,7 +19,7 @@ from cupyx import jit
 from svmkit._plan.cuda import TILE_EDGE
 
 #: A number, tuple or array in a program.
-Value: TypeAlias = Any
+type Value = Any
 
 THREADS = 2 * TILE_EDGE
 _DEPTH = 8  # features in shared memory at a time

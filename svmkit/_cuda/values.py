@@ -1,7 +1,5 @@
 """Kernel values on the card: of one kernel of vectors, or of a sum or product of kernels."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from functools import reduce

@@ -1,7 +1,5 @@
 """Samples of any type: an array, a sparse matrix, a data frame or a sequence."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

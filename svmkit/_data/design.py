@@ -1,7 +1,5 @@
 """Products with a design matrix, on all cores and without copying its samples."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 
@@ -165,7 +163,7 @@ class Design:
         count = max(1, min(most, int(cost * self.n_samples / _LEAST_SHARE)))
         count -= count % 2 if count > 1 else 0
         edges = [self.n_samples * share // count for share in range(count + 1)]
-        return list(map(range, edges, edges[1:]))
+        return list(map(range, edges, edges[1:], strict=False))
 
     def _in_calls(self, samples: range, cost: float, call: Callable[[int, int], None]) -> None:
         step = max(128, int(_LONGEST_CALL / cost))

@@ -1,7 +1,5 @@
 """How samples are held: dense or sparse, and about which centre."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Explicit features whose inner products approximate a kernel, made a block at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property

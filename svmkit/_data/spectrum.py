@@ -1,7 +1,5 @@
 """Strings as sparse counts of their k-mers."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

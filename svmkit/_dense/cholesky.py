@@ -4,8 +4,6 @@ LAPACK's own runs on the threads of BLAS, where it ignores Ctrl-C, rounds differ
 number of threads and, in OpenBLAS, crashes on large matrices.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.linalg import solve_triangular
 

@@ -5,8 +5,6 @@ Ctrl-C gets in. Only the middle one, on a tridiagonal matrix, is a single call, 
 seventh of the work.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial

@@ -1,7 +1,5 @@
 """How a matrix is cut into tasks. No edge depends on the threads, so no result does."""
 
-from __future__ import annotations
-
 # In rows or columns. A product of TILE_HEIGHT x EDGE x EDGE is near the peak speed of BLAS, and
 # takes some ten milliseconds, which is how long Ctrl-C waits.
 EDGE = 384

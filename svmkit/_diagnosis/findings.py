@@ -1,7 +1,5 @@
 """The usual reasons why an SVM disappoints, each with its remedy."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

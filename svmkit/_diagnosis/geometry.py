@@ -1,7 +1,5 @@
 """Each model's margin, slacks and objectives, recomputed from its predictions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """`diagnose`, and the report that it returns."""
 
-from __future__ import annotations
-
 import html
 import textwrap
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Finds the SVM inside what the user fitted, and the samples that it saw."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator

@@ -5,8 +5,6 @@ matrix is computed once and held, rounded to 16 bits. Each round solves on that 
 gradient with true kernel values, and adds the samples that have come near the margin.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

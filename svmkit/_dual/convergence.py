@@ -1,7 +1,5 @@
 """Brings a descent to a gap that is true in float64."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

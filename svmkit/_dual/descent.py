@@ -5,8 +5,6 @@ the others' gradient up to date with one product over the net change. The part i
 are near violation (shrinking, which recurses) or a working set (which SMO solves).
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """The kernel matrix as F F', by pivoted Cholesky."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

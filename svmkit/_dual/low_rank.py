@@ -4,8 +4,6 @@ Pair steps are slowest exactly when the kernel has a low rank and C is large. Th
 problem is small, and Newton's method solves it in a time that hardly depends on C.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -6,8 +6,6 @@ gradient that could set the gap within that noise is recomputed in float64. The 
 check the estimate: they widen it if they come near it, and narrow it if they are far below.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,10 +1,8 @@
 """The ways from a start to the optimum. Each returns an outcome."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,7 +26,7 @@ class Unfinished(NamedTuple):
     steps: int
 
 
-Outcome: TypeAlias = Solution | PrecisionLost | Unfinished
+type Outcome = Solution | PrecisionLost | Unfinished
 
 
 def by_smo(descent: Descent, move_to_start: Callable[[], None]) -> Outcome:

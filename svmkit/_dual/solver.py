@@ -1,7 +1,5 @@
 """Follows a plan: sets up the storage, and tries the routes in order."""
 
-from __future__ import annotations
-
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace

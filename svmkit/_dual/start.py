@@ -1,7 +1,5 @@
 """Sets the first coefficients of a descent, and the gradient that goes with them."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

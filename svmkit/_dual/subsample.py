@@ -6,8 +6,6 @@ function. That tells which samples will end at a bound and which at zero, and le
 samples in between to be solved for.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

@@ -1,9 +1,5 @@
 """The way between an estimator and the value that it has fitted."""
 
-from __future__ import annotations
-
-from typing import TypeVar
-
 import numpy as np
 from sklearn.utils import assert_all_finite
 
@@ -13,15 +9,13 @@ from svmkit._migration import FORMAT_VERSION
 from svmkit._model.model import LinearWeights, Model
 from svmkit._typing import Collection
 
-AnyEstimator = TypeVar("AnyEstimator", bound=Estimator)
-
 
 def fitted_model(estimator: Estimator) -> Model:
     """Return the model in the estimator's attributes, after a check that they agree."""
     return estimator._model()._replace(function=estimator._function())
 
 
-def with_model(estimator: AnyEstimator, model: Model) -> AnyEstimator:
+def with_model[AnyEstimator: Estimator](estimator: AnyEstimator, model: Model) -> AnyEstimator:
     """Make a new estimator a fitted one, with a model that comes from elsewhere."""
     estimator._publish(model, Report.blank(len(model.function.intercept), np.nan))
     estimator._format_version = FORMAT_VERSION

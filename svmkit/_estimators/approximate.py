@@ -1,7 +1,5 @@
 """ApproximateSVC and ApproximateSVR."""
 
-from __future__ import annotations
-
 from typing import ClassVar, Literal
 
 from sklearn.utils import check_random_state

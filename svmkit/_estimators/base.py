@@ -1,21 +1,19 @@
 """What every estimator promises around a fit: all or nothing, stoppable, and storable."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, ClassVar, NoReturn, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-import sklearn
 from sklearn.base import BaseEstimator
+from sklearn.callback import with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from svmkit import _validation
-from svmkit._compat import ESTIMATOR_MIXINS, HAS_CALLBACKS, FitHooks, with_callbacks
+from svmkit._compat import ESTIMATOR_MIXINS, FitHooks
 from svmkit._data.collection import as_collection
 from svmkit._estimators.inputs import on_host, validated
 from svmkit._fit.driver import Report
@@ -68,14 +66,6 @@ class Estimator(*ESTIMATOR_MIXINS, BaseEstimator):  # type: ignore[misc]
     verbose: bool | int = False
     n_iter_: Any
     _kernel: dict[str, Any]  # of an estimator with a kernel, once it is fitted
-
-    if not HAS_CALLBACKS:
-
-        def set_callbacks(self, *callbacks: object) -> NoReturn:
-            """Refuse, because this scikit-learn has no callbacks."""
-            raise ImportError(
-                f"Callbacks need scikit-learn 1.9 or later, not {sklearn.__version__}."
-            )
 
     def fit(self, X: Collection, y: MatrixLike, sample_weight: Vector | None = None) -> Self:
         """Fit the model.

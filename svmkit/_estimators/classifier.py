@@ -1,7 +1,5 @@
 """Labels, scores and probabilities from the binary models of a scheme."""
 
-from __future__ import annotations
-
 from typing import ClassVar, Literal, get_args
 
 import numpy as np
@@ -32,7 +30,7 @@ SCHEME_RULES = {
     "probability": rules.BOOLEAN | rules.one_of("deprecated"),
     "decision_function_shape": rules.one_of("ovr", "ovo"),
     "break_ties": rules.BOOLEAN,
-    "multi_class": rules.one_of(*get_args(SchemeName)),
+    "multi_class": rules.one_of(*get_args(SchemeName.__value__)),
 }
 _NO_PAIRS = "multi_class='ovr' has no pairs of classes, so decision_function_shape must be 'ovr'."
 

@@ -1,7 +1,5 @@
 """SVC and SVR for Dask collections."""
 
-from __future__ import annotations
-
 import copy
 import time
 import warnings

@@ -1,7 +1,5 @@
 """What `device="cuda"` asks of the input and of the machine."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 

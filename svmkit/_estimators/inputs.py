@@ -1,7 +1,5 @@
 """How estimators take in samples, and the forms of the arrays that they show."""
 
-from __future__ import annotations
-
 import sys
 from contextlib import suppress
 from typing import Any

@@ -1,7 +1,5 @@
 """What the estimators with a kernel share: its parameters, and their vectors as a model."""
 
-from __future__ import annotations
-
 import operator
 import warnings
 from typing import Any, NamedTuple
@@ -110,7 +108,7 @@ def _basis(estimator: Estimator, vectors: Collection) -> Basis:
         known is not None
         and known.stored_kernel is estimator._kernel
         and known.basis.vectors is vectors
-        and all(map(operator.is_, known.arrays, arrays_of(vectors)))
+        and all(map(operator.is_, known.arrays, arrays_of(vectors), strict=False))
         and not any(isinstance(a, np.ndarray) and a.flags.writeable for a in known.arrays)
     ):
         return known.basis

@@ -1,7 +1,5 @@
 """An estimator's parameters and models, as many fits and their scorers see them."""
 
-from __future__ import annotations
-
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from numbers import Integral

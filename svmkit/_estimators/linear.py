@@ -1,7 +1,5 @@
 """LinearSVC, LinearSVR and l1_min_c."""
 
-from __future__ import annotations
-
 import math
 from typing import ClassVar, Literal
 

@@ -1,7 +1,5 @@
 """What the linear estimators share: weights and an intercept."""
 
-from __future__ import annotations
-
 from typing import Self
 
 import numpy as np

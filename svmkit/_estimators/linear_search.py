@@ -1,7 +1,5 @@
 """LinearSVCCV and LinearSVRCV."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import ClassVar, Literal

@@ -1,7 +1,5 @@
 """What the regressors share."""
 
-from __future__ import annotations
-
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 

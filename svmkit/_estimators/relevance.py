@@ -1,7 +1,5 @@
 """RVC and RVR."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import ClassVar, Literal
 

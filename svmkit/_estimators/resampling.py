@@ -1,13 +1,11 @@
 """The models of one estimator or search on many folds of the same samples."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from numbers import Integral
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
@@ -29,8 +27,6 @@ from svmkit._search.spread import is_on_cluster
 from svmkit._threads import Workers
 from svmkit._typing import Collection, Floats, Matrix, MatrixLike, Vector
 from svmkit._validation import check_values
-
-Answer = TypeVar("Answer")
 
 
 class Unsuited(Exception):
@@ -55,7 +51,7 @@ class Call(NamedTuple):
         # An iterator of splits can be read only once.
         return call._replace(cv=list(call.cv)) if isinstance(call.cv, Iterator) else call
 
-    def pass_to(self, function: Callable[..., Answer], **options: Any) -> Answer:
+    def pass_to[Answer](self, function: Callable[..., Answer], **options: Any) -> Answer:
         return function(**self._asdict(), **options)
 
 
@@ -139,7 +135,7 @@ class Resampling:
 
         return np.array(self.answers(folds, score, scorers.only_predict, share))
 
-    def answers(
+    def answers[Answer](
         self,
         folds: list[Fold],
         ask: Callable[[BaseEstimator, Collection, Fold], Answer],

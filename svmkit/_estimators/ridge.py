@@ -1,7 +1,5 @@
 """KernelRidge."""
 
-from __future__ import annotations
-
 import warnings
 from contextlib import suppress
 from functools import partial

@@ -1,7 +1,5 @@
 """SVCCV and SVRCV."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Integral

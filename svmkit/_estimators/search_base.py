@@ -1,13 +1,11 @@
 """What the searches share: folds, the grid, the choice of a cell, and the final model."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from numbers import Integral
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
@@ -39,9 +37,9 @@ from svmkit._typing import Collection, Floats, Indices, Matrix, MatrixLike, Vect
 
 _REFIT_SHARE = 0.2  # of `max_time`
 _ONE_STANDARD_ERROR = "one_se"
-Grid: TypeAlias = int | Sequence[Any] | np.ndarray | None
-Splits: TypeAlias = int | BaseCrossValidator | Iterable[tuple[np.ndarray, np.ndarray]]
-Refit: TypeAlias = bool | str | Callable[[dict[str, Any]], int]
+type Grid = int | Sequence[Any] | np.ndarray | None
+type Splits = int | BaseCrossValidator | Iterable[tuple[np.ndarray, np.ndarray]]
+type Refit = bool | str | Callable[[dict[str, Any]], int]
 
 
 def _list_rule(rule: rules.Rule) -> rules.Rule:

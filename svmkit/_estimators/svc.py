@@ -1,7 +1,5 @@
 """SVC and NuSVC."""
 
-from __future__ import annotations
-
 from typing import ClassVar, Literal
 
 from svmkit._estimators.classifier import SCHEME_RULES, Classifier

@@ -1,9 +1,7 @@
 """What the five kernel SVMs share: the call of `fit_svm`, and scikit-learn's attributes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -44,7 +42,7 @@ from svmkit.kernels import Kernel
 from svmkit.kernels._supplied import Precomputed
 
 #: Returns a resolved kernel's matrix on the training samples, if the caller has it already.
-HeldMatrices: TypeAlias = Callable[[Kernel], Gram | None]
+type HeldMatrices = Callable[[Kernel], Gram | None]
 _SUMMED_IN_COEF = "dual_coef_", "support_vectors_", "n_support_"
 # An estimator's sparse `_coef`, and the same as a prediction reads it. It is no part of a pickle.
 _LAID_OUT: WeakKeyDictionary[Estimator, tuple[Matrix, Floats | SparseWeights]] = WeakKeyDictionary()

@@ -1,7 +1,5 @@
 """SVR and NuSVR."""
 
-from __future__ import annotations
-
 from typing import ClassVar
 
 from svmkit import _validation as rules

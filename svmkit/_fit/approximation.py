@@ -1,7 +1,5 @@
 """Chooses a feature map for a kernel, and presents mapped samples to the linear solvers."""
 
-from __future__ import annotations
-
 import math
 import threading
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Poses the pairs of small classes as arrays of plain problems, for the compiled batch."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Platt scaling, which needs the margins of samples that the model has not seen."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

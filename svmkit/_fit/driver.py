@@ -1,7 +1,5 @@
 """The one driver of binary problems, for kernel, linear, approximate and relevance models."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress

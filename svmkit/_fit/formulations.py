@@ -1,11 +1,9 @@
 """The five SVM formulations, each as an instance of the one dual problem."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -20,8 +18,6 @@ from svmkit._monitor import Status
 from svmkit._qp.variables import Variables
 from svmkit._sampling import scattered
 from svmkit._typing import Floats, Indices, Mask
-
-Threshold = TypeVar("Threshold", float, Floats)
 
 # nu-SVC's margin must be this many times the rounding in its gradient.
 _CLEAR_MARGIN = 1e4
@@ -151,12 +147,14 @@ class Classification(Formulation):
         """State the problem for labels +1 and -1. Samples with y = 0 and no weight are padding."""
 
     @staticmethod
-    def margin(positive: Threshold, negative: Threshold) -> Threshold:
+    def margin[Threshold: (float, Floats)](positive: Threshold, negative: Threshold) -> Threshold:
         """Return the decision value on the margin, given the thresholds of both sides."""
         return 0 * positive + 1
 
     @staticmethod
-    def intercept(positive: Threshold, negative: Threshold) -> Threshold:
+    def intercept[Threshold: (float, Floats)](
+        positive: Threshold, negative: Threshold
+    ) -> Threshold:
         return (positive + negative) / 2
 
 
@@ -194,7 +192,7 @@ class NuSvc(Classification):
         return Terms(np.zeros(y.shape), np.minimum(box, 0), np.maximum(box, 0), start)
 
     @staticmethod
-    def margin(positive: Threshold, negative: Threshold) -> Threshold:
+    def margin[Threshold: (float, Floats)](positive: Threshold, negative: Threshold) -> Threshold:
         return (negative - positive) / 2
 
     def fit(self, task: Task) -> BinaryModel:

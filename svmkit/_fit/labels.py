@@ -1,7 +1,5 @@
 """A classifier's labels and weights, as numbers."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

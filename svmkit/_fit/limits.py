@@ -1,7 +1,5 @@
 """Refuses, before any work, what cannot be fitted."""
 
-from __future__ import annotations
-
 import math
 import os
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Fits linear models to one design, in the caller's terms: coef and intercept."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -236,7 +234,7 @@ class _LinearTrainer(Trainer):
         posed = [self._posed(indices) for indices in job]
         starts = [self.w[indices].copy() if self.is_warm else None for indices in job]
         results = self._minima([each.problem for each in posed], starts, plan)
-        return list(map(self._recorded, job, posed, results))
+        return list(map(self._recorded, job, posed, results, strict=False))
 
     def _recorded(self, indices: Indices, posed: _Posed, result: LinearSolution) -> Solved:
         problem, samples, y = posed

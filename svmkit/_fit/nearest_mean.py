@@ -1,7 +1,5 @@
 """Stand-ins for the binary models that a fit had no time for: the nearest class mean decides."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Poses one binary problem of several folds for the compiled batch, for one C after another."""
 
-from __future__ import annotations
-
 import time
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The binary problems that a fit consists of: one for each target or label, or a scheme's."""
 
-from __future__ import annotations
-
 import copy
 from abc import ABC, abstractmethod
 from functools import cached_property

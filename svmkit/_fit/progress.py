@@ -1,7 +1,5 @@
 """The clock, the progress report and the way out of a running fit."""
 
-from __future__ import annotations
-
 import math
 import threading
 import time

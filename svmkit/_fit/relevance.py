@@ -1,7 +1,5 @@
 """Fits relevance vector machines."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import replace

@@ -5,8 +5,6 @@ n_targets) or (n_candidates, 1). Samples are scaled by the roots of their weight
 out leaves out its whole weight.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The state of a stochastic fit, carried from one batch of samples to the next."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import NamedTuple

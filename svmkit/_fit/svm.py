@@ -1,11 +1,9 @@
 """Fits a kernel SVM: from a kernel matrix, a formulation and its problems to a model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -38,7 +36,7 @@ from svmkit.kernels import Kernel
 from svmkit.kernels._basis import Basis
 
 #: Each problem's last solution on the same samples. A fit starts from them, and replaces them.
-SolutionPath: TypeAlias = dict[int, Solution]
+type SolutionPath = dict[int, Solution]
 
 
 class KernelMatrix(NamedTuple):

@@ -1,7 +1,5 @@
 """One binary problem in the hands of a solver."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

@@ -1,10 +1,7 @@
 """Turns an earlier result into a start. Any start leads to the same optimum."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -13,7 +10,7 @@ from svmkit._dual.problem import Problem, Solution
 from svmkit._typing import Floats
 
 #: A coefficient for each variable, from any data; or a solution for these samples and another C.
-Earlier: TypeAlias = Floats | Solution | None
+type Earlier = Floats | Solution | None
 #: The share of the support vectors at a bound, above which a start is scaled with C. That
 #: overshoots the free ones.
 MOSTLY_BOUNDED = 0.7

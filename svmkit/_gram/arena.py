@@ -1,7 +1,5 @@
 """The memory for kernel values, which is used again because fresh pages are slow to come by."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from contextlib import suppress

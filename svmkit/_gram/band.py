@@ -1,7 +1,5 @@
 """The kernel matrix of the samples near the margin, held once and compactly."""
 
-from __future__ import annotations
-
 import math
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """What every kernel matrix offers: blocks, and products with them."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol

@@ -1,7 +1,5 @@
 """Weighted sums and products of kernel matrices, formed tile by tile."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
@@ -63,7 +61,7 @@ class BlendGram(TiledGram):
             return np.sqrt(self._blended(squares))
         # Relative errors add up in a product.
         sizes = (np.maximum(part.magnitude(samples), 1e-300) for part in self.parts)
-        return np.sqrt(self.magnitude(samples) * sum(map(np.divide, squares, sizes)))
+        return np.sqrt(self.magnitude(samples) * sum(map(np.divide, squares, sizes, strict=False)))
 
     def transposed(self) -> BlendGram:
         return BlendGram([part.transposed() for part in self.parts], self.weights, self.is_product)

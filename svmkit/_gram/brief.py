@@ -1,7 +1,5 @@
 """Blocks that take less time to compute than to plan and to share among threads."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from svmkit._gram.base import Gram

@@ -1,7 +1,5 @@
 """A kernel matrix behind a least-recently-used cache of its rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
 """A kernel matrix that the user's function computes, a block at a time."""
 
-from __future__ import annotations
-
 from itertools import product
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A kernel matrix that is in memory already."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from svmkit._gram.base import LARGEST_VALUE, Gram

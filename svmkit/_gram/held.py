@@ -1,7 +1,5 @@
 """A kernel matrix that was computed in full, for problems that will read most of it."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Compiled kernels, evaluated in tiles on all cores."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The matrix of a kernel that is an inner product of vectors, and then an elementwise map."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What every exporter asks of a model."""
 
-from __future__ import annotations
-
 import numpy as np
 from sklearn.base import BaseEstimator
 

@@ -1,7 +1,5 @@
 """A kernel SVM in LIBSVM's own terms, and the way between those and a `Model`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """LIBSVM's model files as fitted estimators."""
 
-from __future__ import annotations
-
 import io
 import os
 import warnings

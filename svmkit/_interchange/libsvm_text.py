@@ -1,7 +1,5 @@
 """The syntax of a LIBSVM model file. Memory follows what the file holds, never what it claims."""
 
-from __future__ import annotations
-
 import math
 import re
 import reprlib

@@ -1,7 +1,5 @@
 """Fitted estimators as LIBSVM's model files."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import uuid

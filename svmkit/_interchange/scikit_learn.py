@@ -1,7 +1,5 @@
 """Fitted sklearn.svm estimators as ours."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import replace
 

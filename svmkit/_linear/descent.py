@@ -5,8 +5,6 @@ When that is low enough, one product gives the outputs of all samples. They cert
 tell which samples the next sweeps must visit.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Proximal Newton steps: the quadratic model plus the penalty's L1 part is a lasso."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -5,8 +5,6 @@ kinks is smoothed by holding beta near an *anchor*; moving the anchor to the las
 again (the method of multipliers) converges to the optimum of the loss itself.
 """
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace

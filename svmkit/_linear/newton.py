@@ -4,8 +4,6 @@ Newton's method does not care about the features' units, and the rounding of the
 in units of z, so the number of iterations hardly depends on either the units or C.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import NamedTuple

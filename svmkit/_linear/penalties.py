@@ -5,8 +5,6 @@ routes can take it. It sees only the penalised weights: every array here has the
 (n_outputs, n_penalised).
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple

@@ -7,8 +7,6 @@ constant output. Where the weights are small, that gain is about their penalty, 
 is at least |w - optimum|^2 / 2, so that `tol` bounds their relative error.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Solves a linear problem by the routes of its plan, in order, until one has converged."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial

@@ -1,7 +1,5 @@
 """Newton steps: the minimum of the quadratic model of a smooth loss, plus the penalty."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property, partial

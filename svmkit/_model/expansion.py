@@ -1,7 +1,5 @@
 """Binary models over one set of vectors: margins = coef @ K(vectors, X) + intercept."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A fitted model as a value. An estimator only shows it as scikit-learn's attributes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

@@ -5,8 +5,6 @@ its own class. So vectors are sorted by class, and the coefficients have shape (
 which grows with k and not with its square. All functions take numbers or arrays of any shape.
 """
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 import numpy as np

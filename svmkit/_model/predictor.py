@@ -1,7 +1,5 @@
 """Evaluates a model on new samples, a chunk at a time, on all cores."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -19,7 +17,7 @@ from svmkit._model.expansion import KernelExpansion
 from svmkit._model.schemes import Scheme
 from svmkit._model.weights import DenseWeights, SparseWeights, laid_out
 from svmkit._plan.prediction import FEW_SAMPLES, ModelSizes, dag_samples, linear_chunk
-from svmkit._threads import Result, Workers
+from svmkit._threads import Workers
 from svmkit._typing import Collection, Floats, Indices, Mask, Matrix
 from svmkit.kernels._supplied import Function
 
@@ -81,7 +79,7 @@ class Predictor(ABC):
         self._map(work)
         return held["out"]
 
-    def _map(self, function: Callable[[slice], Result]) -> list[Result]:
+    def _map[Result](self, function: Callable[[slice], Result]) -> list[Result]:
         n = count(self.X)
         if n <= self.chunk_size:
             return [function(_ALL)]

@@ -4,8 +4,6 @@ Margins have shape (n_models, n_samples). The model of a pair of classes is posi
 With only two classes, the one model is positive for the second, as in scikit-learn.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """A linear model's weights, in the layouts from which samples are multiplied."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """How work is divided for a GPU. The figures are from an H100, in `benchmarks/gpu.py`."""
 
-from __future__ import annotations
-
 import math
 
 #: Samples a side in the tile of one block of threads.

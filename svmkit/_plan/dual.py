@@ -1,7 +1,5 @@
 """How the dual problem of a kernel SVM is solved."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from enum import Enum

@@ -1,7 +1,5 @@
 """How a linear problem is solved: the routes, what each needs, and when each is worth taking."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from enum import Enum, Flag, auto

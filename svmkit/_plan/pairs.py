@@ -1,7 +1,5 @@
 """How the pairs of classes share kernel values, and which are solved in compiled batches."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

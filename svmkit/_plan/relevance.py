@@ -3,8 +3,6 @@
 The evidence has many local maxima, so unlike the other plans this one has a say in the model.
 """
 
-from __future__ import annotations
-
 import math
 
 # Kernel values in a band of rows: 2 MB stay in a cache, and the most is what may pass between two

@@ -1,7 +1,5 @@
 """How many fits on one matrix share memory, threads and solutions."""
 
-from __future__ import annotations
-
 import math
 
 from svmkit._plan.dual import FEATURES_FROM, FLOAT64_UP_TO, LARGEST_SET, Settings, plan_dual

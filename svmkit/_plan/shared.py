@@ -1,7 +1,5 @@
 """How problems on the same samples share kernel values: labels, targets, or classes in turn."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from svmkit._plan.dual import Plan, Settings, plan_dual, side_by_side

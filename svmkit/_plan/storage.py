@@ -1,7 +1,5 @@
 """Whether kernel values are computed each time, cached, or held as a whole matrix."""
 
-from __future__ import annotations
-
 import math
 from enum import Enum
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The sizes of the tiles that kernel values are computed in, and of each thread's share."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The models of some folds, as the compiled batch solves their binary problems."""
 
-from __future__ import annotations
-
 import time
 from functools import partial
 from typing import NamedTuple

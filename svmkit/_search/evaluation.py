@@ -1,7 +1,5 @@
 """Scores the models of cells on folds."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from functools import cached_property

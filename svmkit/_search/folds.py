@@ -1,7 +1,5 @@
 """The data as each fold sees it."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field

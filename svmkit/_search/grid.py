@@ -1,7 +1,5 @@
 """Which cells to try."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import product

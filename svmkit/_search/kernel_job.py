@@ -4,8 +4,6 @@ The compiled batch tries first, and the general solver takes what it leaves. A f
 a seed, which has seen the held-out labels, goes on to a small share of `tol`.
 """
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Iterator

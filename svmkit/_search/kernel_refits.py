@@ -1,7 +1,5 @@
 """Groups the fits of a kernel SVM into jobs, and those into waves that share kernel matrices."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress

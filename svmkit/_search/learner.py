@@ -1,7 +1,5 @@
 """What many fits ask of the kind of model that they fit."""
 
-from __future__ import annotations
-
 from typing import Protocol
 
 from sklearn.base import BaseEstimator

@@ -1,7 +1,5 @@
 """The fits of a linear SVM: one path of C on each fold, each fit from the last one's weights."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

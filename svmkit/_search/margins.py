@@ -1,7 +1,5 @@
 """The margins of held-out samples, read from the kernel matrix that their model was fitted on."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from svmkit._data.collection import take

@@ -1,7 +1,5 @@
 """The kernel matrices that folds and cells share, within a budget."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Who in a search gets which of the arguments of `fit` and `score`, as in `GridSearchCV`."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from sklearn import get_config

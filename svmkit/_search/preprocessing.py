@@ -1,16 +1,14 @@
 """A search's preprocessor, whose steps may resample as those of imbalanced-learn do."""
 
-from __future__ import annotations
-
 from importlib import import_module
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
 from svmkit._typing import Collection, Matrix
 
-Steps: TypeAlias = list[tuple[str, BaseEstimator]]
+type Steps = list[tuple[str, BaseEstimator]]
 
 
 class Preprocessed(NamedTuple):

@@ -4,13 +4,11 @@ The cells that differ only in C form a *path*, walked upwards with each fit star
 A *job* walks one path on some folds, and the jobs of a *wave* run side by side.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -34,7 +32,7 @@ class FoldFit(NamedTuple):
 
 
 #: Of a fold's index, a cell, its model or why there is none, and the seconds that this took.
-Use: TypeAlias = Callable[[int, Cell, FoldFit | ValueError, float], None]
+type Use = Callable[[int, Cell, FoldFit | ValueError, float], None]
 
 
 class Job(Protocol):

@@ -1,7 +1,5 @@
 """The scores of the cells that were tried, their table, and the choice among them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 

@@ -1,12 +1,10 @@
 """The user's scorers, made safe to call from threads."""
 
-from __future__ import annotations
-
 import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Number
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
@@ -17,8 +15,8 @@ from svmkit._search.metadata import is_routed, requested
 from svmkit._search.preprocessing import transformed
 from svmkit._typing import Collection, Matrix
 
-_Scorer: TypeAlias = str | Callable[..., Any]
-Scoring: TypeAlias = _Scorer | Sequence[str] | Mapping[str, _Scorer] | None
+type _Scorer = str | Callable[..., Any]
+type Scoring = _Scorer | Sequence[str] | Mapping[str, _Scorer] | None
 #: The name of the score, as in `cv_results_`, if there is only one.
 SINGLE = "score"
 

@@ -1,7 +1,5 @@
 """A *seed* is the fit on the samples of all folds, from which each fold's fit starts."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from svmkit._fit.formulations import Boxed, Formulation

@@ -1,7 +1,5 @@
 """A search under joblib's Dask backend: each task walks a whole path of C on a worker."""
 
-from __future__ import annotations
-
 import copy
 import math
 import time

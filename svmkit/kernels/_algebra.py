@@ -4,8 +4,6 @@ The methods that start with an underscore are for the package's own use. All but
 a kernel that `_resolved` returned, whose parameters are checked numbers.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple

@@ -1,7 +1,5 @@
 """The vectors that a model is expanded in."""
 
-from __future__ import annotations
-
 import copy
 from functools import cached_property
 

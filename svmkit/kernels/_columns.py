@@ -1,16 +1,13 @@
 """The columns of a table that a kernel reads."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 
 from svmkit._typing import Collection
 from svmkit.kernels._algebra import KernelInput
 
-Columns: TypeAlias = int | str | slice | Sequence[int] | Sequence[str] | np.ndarray | None
+type Columns = int | str | slice | Sequence[int] | Sequence[str] | np.ndarray | None
 
 
 def column_indices(columns: Columns, data: KernelInput) -> tuple[int, ...] | None:
@@ -29,7 +26,7 @@ def column_indices(columns: Columns, data: KernelInput) -> tuple[int, ...] | Non
         return tuple(map(names.index, chosen))
     try:
         indices = np.arange(shape[1])[chosen].tolist()
-    except (IndexError, TypeError):
+    except IndexError, TypeError:
         indices = []
     if not indices or np.ndim(indices) != 1:
         raise ValueError(f"columns={columns!r} does not select from the {shape[1]} columns of X.")

@@ -1,15 +1,13 @@
 """Turns an estimator's `kernel` parameter into a kernel."""
 
-from __future__ import annotations
-
 from functools import cache
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from svmkit._typing import Gamma, KernelFunction
 from svmkit.kernels._algebra import KERNEL_CLASSES, Kernel
 from svmkit.kernels._supplied import Function
 
-KernelLike: TypeAlias = (
+type KernelLike = (
     Literal["linear", "poly", "rbf", "sigmoid", "precomputed"] | Kernel | KernelFunction
 )
 

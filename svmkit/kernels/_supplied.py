@@ -1,7 +1,5 @@
 """The kernels that the user computes: as a whole matrix, or in a function."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from svmkit._gram.base import Gram, Sources

@@ -1,7 +1,5 @@
 """The kernels of vectors. `_vector_base.py` explains what each of them defines."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar
 
 import numpy as np

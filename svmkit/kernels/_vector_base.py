@@ -1,7 +1,5 @@
 """What the kernels of vectors share. Each is an inner product, and then an elementwise map."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, ClassVar
 

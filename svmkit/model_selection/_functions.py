@@ -1,7 +1,5 @@
 """The three functions. Each leaves to scikit-learn's own what it cannot speed up."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable
 from contextlib import suppress

@@ -3,8 +3,6 @@
 ONNX's own SVM operators store float32 and know only LIBSVM's votes, so these are plain operators.
 """
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 import numpy as np

@@ -1,9 +1,7 @@
 """The parsers and converters that skl2onnx calls."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 from skl2onnx import update_registered_converter
 from skl2onnx._parse import _parse_sklearn
@@ -17,10 +15,10 @@ from svmkit.onnx import _outputs
 from svmkit.onnx._graph import LEAST_OPSET, Graph
 
 # skl2onnx's classes for these are private, and it ships no types.
-Scope: TypeAlias = Any
-Operator: TypeAlias = Any
-Variable: TypeAlias = Any
-ModelComponentContainer: TypeAlias = Any
+type Scope = Any
+type Operator = Any
+type Variable = Any
+type ModelComponentContainer = Any
 
 _MODELS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR", "OnlineSVC")
 _SEARCHES = ("SVCCV", "SVRCV", "LinearSVCCV", "LinearSVRCV")

@@ -1,7 +1,5 @@
 """`Scheme` as ONNX nodes. Samples come first here, and a label is a column of indices."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

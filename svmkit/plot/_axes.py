@@ -1,7 +1,5 @@
 """What the displays share."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import matplotlib.pyplot as plt

@@ -1,7 +1,5 @@
 """KernelDisplay."""
 
-from __future__ import annotations
-
 from typing import Self
 
 import numpy as np

@@ -1,7 +1,5 @@
 """MarginDisplay."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import matplotlib
