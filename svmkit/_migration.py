@@ -29,6 +29,15 @@ _MOVED = {
 _LATER_PARAMETERS: dict[str, dict[str, Any]] = {
     "SVCCV": {"class_weights": None, "refit": True},
     "SVRCV": {"refit": True},
+    "LinearSVC": {"selectivity": 1.0, "probability": False},
+    "LinearSVR": {"selectivity": 1.0},
+    "OneClassSVM": {"false_alarm_rate": None},
+    "KernelRidge": {"fit_intercept": False},
+}
+# And the fitted attributes.
+_LATER_ATTRIBUTES: dict[str, dict[str, Any]] = {
+    "KernelRidge": {"intercept_": 0.0},
+    "NuSVR": {"epsilon_": float("nan")},
 }
 _VECTOR_PARAMETERS = {
     "poly": ("gamma", "degree", "coef0"),
@@ -60,7 +69,7 @@ def migrated(state: dict[str, Any], owner: str) -> dict[str, Any]:
         )
     state = _LATER_PARAMETERS.get(owner, {}) | state
     if version == 1:
-        state = state | {"_format_version": 2}
+        state = _LATER_ATTRIBUTES.get(owner, {}) | state | {"_format_version": 2}
         if "_kernel" in state:
             state["_kernel"] = _kernel_of_format_1(state["_kernel"])
     return state

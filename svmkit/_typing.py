@@ -22,5 +22,6 @@ type KernelFunction = Callable[[Collection, Collection], Matrix]
 type ClassWeight = Mapping[Hashable, float] | Literal["balanced"] | None
 type Seed = int | np.random.RandomState | None
 type Gamma = float | Literal["scale", "auto"]
+type PenaltyName = Literal["l2", "l1", "elasticnet", "support_features", "relevance_features"]
 type Device = Literal["cpu", "cuda"]
 type SchemeName = Literal["ovo", "ovr", "dag", "ovo_margin"]

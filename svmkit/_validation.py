@@ -58,6 +58,7 @@ FINITE = number(math.isfinite, "a finite number")
 POSITIVE = number(lambda value: 0 < value < math.inf, "a finite number above 0")
 POSITIVE_OR_INFINITE = number(lambda value: value > 0, "a number above 0")
 NON_NEGATIVE = number(lambda value: 0 <= value < math.inf, "a finite number of at least 0")
+SHARE = number(lambda value: 0 < value < 1, "a number above 0 and below 1")
 
 KERNEL_RULES = {
     "degree": integer(0),

@@ -15,13 +15,17 @@ from svmkit import (
     ApproximateSVC,
     ApproximateSVR,
     KernelRidge,
+    KernelRidgeCV,
     LinearSVC,
     LinearSVCCV,
     LinearSVR,
     LinearSVRCV,
+    MultipleKernelSVC,
+    MultipleKernelSVR,
     NuSVC,
     OneClassSVM,
     OnlineSVC,
+    QuantileSVR,
 )
 from svmkit.kernels import RBF, Laplacian, Linear
 
@@ -40,13 +44,22 @@ CASES = [
     NuSVC(probability=True),
     *(
         LinearSVC(penalty, loss)
-        for penalty in ("l2", "l1", "elasticnet")
+        for penalty in ("l2", "l1", "elasticnet", "support_features", "relevance_features")
         for loss in ("squared_hinge", "hinge")
     ),
     LinearSVC(multi_class="crammer_singer"),
     LinearSVC(intercept_scaling=float("inf")),
     LinearSVR(),
     LinearSVR(loss="squared_epsilon_insensitive", penalty="elasticnet", epsilon=0.1),
+    LinearSVC(probability=True),
+    LinearSVR(penalty="support_features"),
+    LinearSVR(penalty="relevance_features"),
+    QuantileSVR(quantile=0.6),
+    OneClassSVM(false_alarm_rate=0.2),
+    MultipleKernelSVC(),
+    MultipleKernelSVR(norm=1),
+    KernelRidge(fit_intercept=True),
+    KernelRidgeCV(),
     OnlineSVC(),
     SVC(kernel=RBF() + 0.5 * Linear() * Laplacian()),
     ApproximateSVC(),
@@ -69,6 +82,8 @@ def is_excused(model, name, error):
         return True
     if isinstance(model, OnlineSVC):  # repeated rows are further steps
         return name.startswith(EQUIVALENCE)
+    if isinstance(model, KernelRidgeCV) or parameters.get("false_alarm_rate"):
+        return name.startswith(EQUIVALENCE)  # a sample is held out with its whole weight
     if parameters.get("probability"):
         # Repeated rows fall into different folds; and the most probable class, which `predict`
         # returns, need not have the largest margin.

@@ -99,7 +99,8 @@ def about_neighbours(similarity: Floats) -> Iterator[Finding]:
 
 
 def about_support(share: float, model: BaseEstimator) -> Iterator[Finding]:
-    if share > 0.9 and getattr(model, "nu", 0) < 0.8:
+    is_expected = getattr(model, "nu", 0) >= 0.8 or hasattr(model, "quantile")
+    if share > 0.9 and not is_expected:
         remedy = "Raise C if the training error is high, and lower gamma if it is nearly zero."
         if hasattr(model, "epsilon"):
             remedy = "Raise epsilon to about the noise in y. " + remedy

@@ -8,10 +8,11 @@ from sklearn.base import is_classifier
 
 from svmkit._data.collection import dense, take
 from svmkit._diagnosis.subject import margins
-from svmkit._estimators.access import fitted_model
+from svmkit._estimators.access import fitted_model, threshold_shift
 from svmkit._estimators.base import Estimator
 from svmkit._estimators.linear import PENALTIES
 from svmkit._estimators.one_class import OneClassSVM
+from svmkit._estimators.quantile import QuantileSVR
 from svmkit._estimators.svc import NuSVC
 from svmkit._estimators.svm_base import SupportVectorEstimator
 from svmkit._estimators.svr import NuSVR
@@ -93,14 +94,21 @@ def measure(model: Estimator, index: int, part: Part) -> tuple[Floats, Measures]
     _, y, weights, fitted, coef = part
     if coef is None:
         return _measure_linear(model, index, part)
-    intercept = model.intercept_[index]
+    fitted = fitted - threshold_shift(model)
+    intercept = model.intercept_[index] - threshold_shift(model)
     size = float(np.abs(coef).sum())
     # With coefficients that sum to zero any constant may be taken off, and the mean loses least.
     level = intercept if isinstance(model, OneClassSVM) or not size else fitted[coef != 0].mean()
     norm = float(coef @ (fitted - level))
     nu_weight = getattr(model, "nu", 0) * weights.sum()
     C = size / nu_weight if isinstance(model, NuSVC) else getattr(model, "C", 1)
-    box = np.where(weights > 0, C, 0) * weights
+    if isinstance(model, QuantileSVR):  # a sample costs by its side, and so does its coefficient
+        above, below = 2 * model.quantile * weights, 2 * (1 - model.quantile) * weights
+        sizes = np.where(coef > 0, above, below)
+        weights = np.where(y > fitted, above, below)
+    else:
+        sizes = weights
+    box = np.where(sizes > 0, C, 0) * sizes
     at_bound = (coef != 0) & (np.abs(coef) >= box * (1 - 1e-9))
     is_free = (coef != 0) & ~at_bound
     if isinstance(model, OneClassSVM):
@@ -118,9 +126,10 @@ def measure(model: Estimator, index: int, part: Part) -> tuple[Floats, Measures]
         fixed = C * nu_weight * epsilon
         gain = float(y @ coef)
     else:
-        depth = np.abs(y - fitted) - model.epsilon
+        epsilon = np.float64(getattr(model, "epsilon", 0))
+        depth = np.abs(y - fitted) - epsilon
         fixed = 0.0
-        gain = float(y @ coef) - model.epsilon * size
+        gain = float(y @ coef) - epsilon * size
     slack = float(weights @ np.maximum(depth, 0))
     primal = norm / 2 + fixed + (C * slack if np.isfinite(C) else 0)
     counts = int(is_free.sum()), int(at_bound.sum())
@@ -141,7 +150,7 @@ def _measure_linear(model: Estimator, index: int, part: Part) -> tuple[Floats, M
     dual = np.nan
     if getattr(model, "multi_class", "ovr") != "ovr":
         primal = np.nan  # the joint objective is not a sum over models
-    elif hasattr(model, "dual_gap_"):
+    elif hasattr(model, "dual_gap_") and model.penalty != "relevance_features":  # not convex
         dual = primal - model.dual_gap_.max()
     used = weights > 0
     free = (used & (np.abs(depth) <= band)).sum()

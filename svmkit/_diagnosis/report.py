@@ -141,6 +141,11 @@ def diagnose(
     """
     svm, X = unwrapped(model, X)
     check_one_output(svm, "diagnose")
+    if hasattr(svm, "compression_"):
+        raise ValueError(
+            "A compressed model has no dual solution to examine. Diagnose the original, and see "
+            "compression_ for what has changed."
+        )
     sample_weights = rules.checked_sample_weight(sample_weight, count(X))
     target = _checked_target(svm, X, y)
     if isinstance(svm, SupportVectorEstimator) and not fitted_on(svm, X):
@@ -157,7 +162,11 @@ def diagnose(
     band = geometry.on_margin_band(svm, target if is_regressor(svm) else np.arange(2.0))
     used = np.flatnonzero(sample_weights)
     role = (depth >= -band).astype(int) + (depth > band)
-    n_support = len(svm.support_) if hasattr(svm, "support_") else np.count_nonzero(role[used])
+    n_support = (
+        len(svm.support_)
+        if isinstance(svm, SupportVectorEstimator)
+        else np.count_nonzero(role[used])
+    )
     block = kernel_block(svm, X, spaced(used, _KERNEL_SAMPLE))
     found = [*_about_data(svm, X, used, block), *findings.about_convergence(svm)]
     if isinstance(svm, SupportVectorEstimator) and len(used) >= 30:

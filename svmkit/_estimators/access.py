@@ -22,6 +22,11 @@ def with_model[AnyEstimator: Estimator](estimator: AnyEstimator, model: Model) -
     return estimator
 
 
+def threshold_shift(estimator: Estimator) -> float:
+    """Return what a `false_alarm_rate` has added to the margins of the SVM that was solved."""
+    return getattr(estimator, "_threshold_shift", 0.0)
+
+
 def checked_samples(estimator: Estimator, X: Collection) -> Collection:
     """Return X as the estimator's model takes it."""
     model = fitted_model(estimator)

@@ -11,6 +11,7 @@ from svmkit._estimators.inputs import training_data
 from svmkit._estimators.kernel import (
     KERNEL_RULES,
     checked_expansion,
+    fitted_gamma,
     kernel_of,
     published_vectors,
     resolved,
@@ -37,6 +38,7 @@ class Approximate(Estimator):
     """A linear model on explicit features, stored as the kernel model that it equals."""
 
     _takes_several_outputs = True
+    gamma_ = property(fitted_gamma)
 
     def _formulation(self) -> Hinge | Tube:
         raise NotImplementedError
@@ -58,6 +60,7 @@ class Approximate(Estimator):
         )
         fit = fit_approximation(kernel, X, self._formulation(), problems, settings, progress)
         self._publish(*fit)
+        self._gamma = getattr(kernel, "gamma", None)  # which Fourier features do not keep
         return self._duality_warning(fit.report, progress)
 
     def _publish_function(self, function: KernelExpansion, report: Report) -> None:
@@ -152,6 +155,8 @@ class ApproximateSVC(Classifier, Approximate):
         infinite if ``max_time`` left no time to compute it.
     n_iter_ : int
         The most iterations that a problem took.
+    gamma_ : float
+        The number that ``gamma`` became; only with a kernel that has one.
     n_features_in_ : int
         The number of features seen in fit.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -282,6 +287,8 @@ class ApproximateSVR(Regressor, Approximate):
         infinite if ``max_time`` left no time to compute it.
     n_iter_ : int
         The most iterations that a problem took.
+    gamma_ : float
+        The number that ``gamma`` became; only with a kernel that has one.
     n_features_in_ : int
         The number of features seen in fit.
     feature_names_in_ : ndarray of shape (n_features_in_,)

@@ -144,6 +144,7 @@ class Estimator(*ESTIMATOR_MIXINS, BaseEstimator):  # type: ignore[misc]
                 progress = Progress(workers, name, self.max_time, verbose, tick_until)
                 warning = (work or self._fit)(X, y, sample_weight, progress)
             self._format_version = FORMAT_VERSION
+            self.__dict__.pop("compression_", None)
         hooks.end()
         if warning:
             warnings.warn(warning, stacklevel=4)

@@ -59,8 +59,11 @@ class Classifier(ClassifierMixin, Estimator):
     def _wants_pairs(self) -> bool:
         return getattr(self, "decision_function_shape", "ovr") == "ovo"
 
+    def _calibration_random(self) -> np.random.RandomState | None:
+        return check_random_state(self.random_state) if self._wants_probabilities() else None
+
     def _problems(self, y: Matrix, sample_weight: Floats) -> Problems:
-        random = check_random_state(self.random_state) if self._wants_probabilities() else None
+        random = self._calibration_random()
         if y.ndim == 2:
             return LabelProblems(encode_indicator(y, self.class_weight, sample_weight), random)
         if self.multi_class == "ovr" and self._wants_pairs():

@@ -59,6 +59,15 @@ def resolved(
     return kernel._resolved(KernelInput(X, names, sample_weight)), X
 
 
+def fitted_gamma(estimator: Estimator) -> float:
+    """The number that the kernel's ``gamma`` became in the fit. Read-only."""
+    stored = vars(estimator)
+    gamma = stored.get("_kernel", {}).get("gamma", stored.get("_gamma"))
+    if gamma is None:
+        raise AttributeError("gamma_ is only available after a fit with a kernel that has a gamma")
+    return gamma
+
+
 def kernel_matrix(
     estimator: Estimator,
     kernel: Kernel,

@@ -15,6 +15,7 @@ from svmkit._estimators.base import Estimator
 from svmkit._estimators.inputs import training_data
 from svmkit._estimators.kernel import kernel_of
 from svmkit._estimators.one_class import OneClassSVM
+from svmkit._estimators.quantile import QuantileSVR
 from svmkit._estimators.svc import SVC, NuSVC
 from svmkit._estimators.svr import SVR, NuSVR
 from svmkit._fit.driver import Report
@@ -60,6 +61,10 @@ class FoldSVR(_FoldEstimator, SVR):
 
 
 class FoldNuSVR(_FoldEstimator, NuSVR):
+    pass
+
+
+class FoldQuantileSVR(_FoldEstimator, QuantileSVR):
     pass
 
 

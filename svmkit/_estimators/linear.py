@@ -1,6 +1,7 @@
 """LinearSVC, LinearSVR and l1_min_c."""
 
 import math
+from collections.abc import Callable
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.base import is_regressor
 from sklearn.utils import Tags, check_X_y
 
 from svmkit import _validation as rules
+from svmkit._estimators.base import Estimator
 from svmkit._estimators.inputs import training_data
 from svmkit._estimators.linear_base import LinearClassifier, LinearEstimator
 from svmkit._estimators.regressor import Regressor
@@ -16,16 +18,19 @@ from svmkit._fit.labels import encode_indicator, encode_labels
 from svmkit._fit.linear import Hinge, Joint, LinearSettings, Tube, fit_linear
 from svmkit._fit.problems import ClassProblems, LabelProblems, Problems
 from svmkit._fit.progress import Progress
-from svmkit._linear.penalties import L1, L2, ElasticNet
+from svmkit._linear.penalties import L1, L2, ElasticNet, Penalty, SupportFeatures
+from svmkit._linear.reweighting import RelevanceFeatures
 from svmkit._model.model import LinearWeights
 from svmkit._public import public
-from svmkit._typing import ClassWeight, Collection, Floats, Matrix, Seed, Vector
+from svmkit._typing import ClassWeight, Collection, Floats, Matrix, PenaltyName, Seed, Vector
 
 #: Each value of `penalty`, with the way to its class from the estimator's other parameters.
-PENALTIES = {
+PENALTIES: dict[str, Callable[[Estimator], Penalty | RelevanceFeatures]] = {
     "l2": lambda estimator: L2(),
     "l1": lambda estimator: L1(),
     "elasticnet": lambda estimator: ElasticNet(float(estimator.l1_ratio)),
+    "support_features": lambda estimator: SupportFeatures(float(estimator.selectivity)),
+    "relevance_features": lambda estimator: RelevanceFeatures(float(estimator.selectivity)),
 }
 _RULES = {
     **rules.COMMON_RULES,
@@ -33,6 +38,8 @@ _RULES = {
     "epsilon": rules.NON_NEGATIVE,
     "penalty": rules.one_of(*PENALTIES),
     "l1_ratio": rules.number(lambda ratio: 0 <= ratio <= 1, "a number from 0 to 1"),
+    "selectivity": rules.number(lambda mu: 1e-100 <= mu <= 1e100, "a number from 1e-100 to 1e100"),
+    "probability": rules.BOOLEAN,
     "dual": rules.BOOLEAN | rules.one_of("auto"),
     "multi_class": rules.one_of("ovr", "crammer_singer"),
     "fit_intercept": rules.BOOLEAN,
@@ -76,6 +83,8 @@ class ExactLinear(LinearEstimator):
         is_vector = len(function.coef) == 1 and is_regressor(self)
         self.coef_ = function.coef[0] if is_vector else np.asfortranarray(function.coef)
         self.intercept_ = function.intercept if self.fit_intercept else 0.0
+        if function.support is not None:
+            self.support_ = function.support.astype(np.int32)
         self.dual_gap_ = report.gap
         self.n_iter_ = int(report.steps.max())
 
@@ -88,10 +97,11 @@ class LinearSVC(LinearClassifier, ExactLinear):
 
     Parameters
     ----------
-    penalty : {"l2", "l1", "elasticnet"}, default="l2"
-        ``|w|^2 / 2``, ``sum|w|``, or a mix of the two. The last two give exact zeros.
+    penalty : {"l2", "l1", "elasticnet", "support_features", "relevance_features"}, default="l2"
+        ``|w|^2 / 2``, ``sum|w|``, a mix of the two, or one of the two that ``selectivity``
+        describes. "l1", "elasticnet" and "support_features" give exact zeros.
     loss : {"hinge", "squared_hinge"}, default="squared_hinge"
-        ``max(0, t)`` or its square. Every loss works with every penalty.
+        ``max(0, t)`` or its square.
     C : float, default=1.0
         The cost of a margin violation.
     multi_class : {"ovr", "crammer_singer"}, default="ovr"
@@ -104,6 +114,11 @@ class LinearSVC(LinearClassifier, ExactLinear):
         Whether the model has a constant term.
     l1_ratio : float, default=0.5
         For "elasticnet", the penalty is ``l1_ratio * sum|w| + (1 - l1_ratio) * |w|^2 / 2``.
+    selectivity : float, default=1.0
+        The larger this number mu, the fewer features are used. "support_features" costs
+        ``mu * |w|`` for each weight up to ``|w| = mu``, and ``(mu^2 + w^2) / 2`` beyond.
+        "relevance_features" costs ``log(w^2 + 1 / mu) / 2``, which is not convex: its fit goes from
+        the "l2" model to a stationary point, and ``max_iter`` counts its rounds of reweighting.
     tol : float, default=1e-4
         The largest duality gap, as a share of the objective and of what the weights gain over a
         constant model. Wild targets, small features and a small ``C`` do not loosen it.
@@ -111,10 +126,14 @@ class LinearSVC(LinearClassifier, ExactLinear):
         The most Newton steps and passes over the data, together, for each binary model.
     warm_start : bool, default=False
         Start from the last fit's weights, if they suit the data. The optimum is the same.
+        "relevance_features" ignores it.
     dual : bool or "auto", default="auto"
         Accepted for scikit-learn's sake. The solver is chosen from the shape of the problem.
     random_state : int or RandomState, default=None
-        Accepted for scikit-learn's sake. The result is the same on every run.
+        Assigns the samples to the folds of ``probability``. Nothing else is random.
+    probability : bool, default=False
+        Fit a sigmoid to each binary model's margins on five folds, for ``predict_proba``.
+        ``predict`` then follows the probabilities. It needs ``multi_class="ovr"``.
     class_weight : dict or "balanced", default=None
         A factor on the sample weights of each class. "balanced" gives every class the same
         total weight. With an indicator matrix, the classes are each label's 0 and 1.
@@ -138,6 +157,9 @@ class LinearSVC(LinearClassifier, ExactLinear):
         The class labels; for an indicator matrix, the numbers of its columns.
     class_weight_ : ndarray of shape (n_classes,) or (n_labels, 2)
         The factor on each class's weights.
+    support_ : ndarray of shape (n_SV,)
+        The ascending indices of the training samples that have a dual coefficient in any binary
+        model: up to ``tol``, those that have a loss or are about to have one.
     dual_gap_ : ndarray of shape (n_problems,)
         For each problem solved, a bound on how far its objective is above the minimum. It is
         infinite if ``max_time`` left no time to compute it.
@@ -159,7 +181,7 @@ class LinearSVC(LinearClassifier, ExactLinear):
 
     def __init__(
         self,
-        penalty: Literal["l2", "l1", "elasticnet"] = "l2",
+        penalty: PenaltyName = "l2",
         loss: Literal["hinge", "squared_hinge"] = "squared_hinge",
         *,
         C: float = 1.0,
@@ -167,11 +189,13 @@ class LinearSVC(LinearClassifier, ExactLinear):
         intercept_scaling: float = 1,
         fit_intercept: bool = True,
         l1_ratio: float = 0.5,
+        selectivity: float = 1.0,
         tol: float = 1e-4,
         max_iter: int = 1000,
         warm_start: bool = False,
         dual: bool | Literal["auto"] = "auto",
         random_state: Seed = None,
+        probability: bool = False,
         class_weight: ClassWeight = None,
         max_time: float | None = None,
         n_jobs: int | None = None,
@@ -184,11 +208,13 @@ class LinearSVC(LinearClassifier, ExactLinear):
         self.intercept_scaling = intercept_scaling
         self.fit_intercept = fit_intercept
         self.l1_ratio = l1_ratio
+        self.selectivity = selectivity
         self.tol = tol
         self.max_iter = max_iter
         self.warm_start = warm_start
         self.dual = dual
         self.random_state = random_state
+        self.probability = probability
         self.class_weight = class_weight
         self.max_time = max_time
         self.n_jobs = n_jobs
@@ -201,17 +227,21 @@ class LinearSVC(LinearClassifier, ExactLinear):
             raise ValueError(
                 f"multi_class='crammer_singer' needs penalty='l2', not {self.penalty!r}."
             )
+        if self.probability:
+            raise ValueError("probability=True needs multi_class='ovr', not 'crammer_singer'.")
         return Joint(self.C)
 
     def _problems(self, y: Matrix, sample_weight: Floats) -> Problems:
+        random = self._calibration_random()
         if y.ndim == 1:
-            return ClassProblems(encode_labels(y, self.class_weight, sample_weight), "ovr")
+            labels = encode_labels(y, self.class_weight, sample_weight)
+            return ClassProblems(labels, "ovr", random=random)
         if self.multi_class != "ovr":
             raise ValueError(
                 "multi_class='crammer_singer' picks one class for each sample, so y should be a 1d "
                 "array. For an indicator matrix, use multi_class='ovr'."
             )
-        return LabelProblems(encode_indicator(y, self.class_weight, sample_weight))
+        return LabelProblems(encode_indicator(y, self.class_weight, sample_weight), random)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -229,8 +259,9 @@ class LinearSVR(Regressor, ExactLinear):
     ----------
     epsilon : float, default=0.0
         Errors up to this size cost nothing.
-    penalty : {"l2", "l1", "elasticnet"}, default="l2"
-        ``|w|^2 / 2``, ``sum|w|``, or a mix of the two. The last two give exact zeros.
+    penalty : {"l2", "l1", "elasticnet", "support_features", "relevance_features"}, default="l2"
+        ``|w|^2 / 2``, ``sum|w|``, a mix of the two, or one of the two that ``selectivity``
+        describes. "l1", "elasticnet" and "support_features" give exact zeros.
     loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default="epsilon_insensitive"
         ``max(0, t)`` or its square.
     C : float, default=1.0
@@ -242,6 +273,11 @@ class LinearSVR(Regressor, ExactLinear):
         Whether the model has a constant term.
     l1_ratio : float, default=0.5
         For "elasticnet", the penalty is ``l1_ratio * sum|w| + (1 - l1_ratio) * |w|^2 / 2``.
+    selectivity : float, default=1.0
+        The larger this number mu, the fewer features are used. "support_features" costs
+        ``mu * |w|`` for each weight up to ``|w| = mu``, and ``(mu^2 + w^2) / 2`` beyond.
+        "relevance_features" costs ``log(w^2 + 1 / mu) / 2``, which is not convex: its fit goes from
+        the "l2" model to a stationary point, and ``max_iter`` counts its rounds of reweighting.
     tol : float, default=1e-4
         The largest duality gap, as a share of the objective and of what the weights gain over a
         constant model. Wild targets, small features and a small ``C`` do not loosen it.
@@ -249,6 +285,7 @@ class LinearSVR(Regressor, ExactLinear):
         The most Newton steps and passes over the data, together, for each binary model.
     warm_start : bool, default=False
         Start from the last fit's weights, if they suit the data. The optimum is the same.
+        "relevance_features" ignores it.
     dual : bool or "auto", default="auto"
         Accepted for scikit-learn's sake. The solver is chosen from the shape of the problem.
     random_state : int or RandomState, default=None
@@ -269,6 +306,9 @@ class LinearSVR(Regressor, ExactLinear):
         The feature weights.
     intercept_ : ndarray of shape (1,) or (n_targets,)
         The constant terms; 0.0 if ``fit_intercept=False``.
+    support_ : ndarray of shape (n_SV,)
+        The ascending indices of the training samples that have a dual coefficient in any binary
+        model: up to ``tol``, those that have a loss or are about to have one.
     dual_gap_ : ndarray of shape (n_problems,)
         For each problem solved, a bound on how far its objective is above the minimum. It is
         infinite if ``max_time`` left no time to compute it.
@@ -295,12 +335,13 @@ class LinearSVR(Regressor, ExactLinear):
         self,
         *,
         epsilon: float = 0.0,
-        penalty: Literal["l2", "l1", "elasticnet"] = "l2",
+        penalty: PenaltyName = "l2",
         loss: Literal["epsilon_insensitive", "squared_epsilon_insensitive"] = "epsilon_insensitive",
         C: float = 1.0,
         intercept_scaling: float = math.inf,
         fit_intercept: bool = True,
         l1_ratio: float = 0.5,
+        selectivity: float = 1.0,
         tol: float = 1e-4,
         max_iter: int = 1000,
         warm_start: bool = False,
@@ -317,6 +358,7 @@ class LinearSVR(Regressor, ExactLinear):
         self.intercept_scaling = intercept_scaling
         self.fit_intercept = fit_intercept
         self.l1_ratio = l1_ratio
+        self.selectivity = selectivity
         self.tol = tol
         self.max_iter = max_iter
         self.warm_start = warm_start
@@ -358,7 +400,8 @@ def l1_min_c(
     -------
     float
         The bound. With the hinge loss and a free intercept, the weights may stay zero for a
-        somewhat larger C too. For the elastic net, multiply it by ``l1_ratio``.
+        somewhat larger C too. For the elastic net, multiply it by ``l1_ratio``, and for
+        "support_features" by ``selectivity``.
 
     Examples
     --------

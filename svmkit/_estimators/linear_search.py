@@ -24,7 +24,7 @@ from svmkit._public import public
 from svmkit._search.folds import View
 from svmkit._search.grid import Axis
 from svmkit._search.scoring import Scoring
-from svmkit._typing import ClassWeight, Floats, Matrix
+from svmkit._typing import ClassWeight, Floats, Matrix, PenaltyName, Seed
 
 _RULES = {**SEARCH_RULES, "Cs": grid_rule(rules.POSITIVE)}
 
@@ -55,10 +55,11 @@ class LinearSVCCV(ClassifierSearch):
     preprocessor : transformer or sampler, default=None
         Fitted on each fold's training samples, and then on all samples as part of the final model.
         A sampler or pipeline of imbalanced-learn resamples only the training samples.
-    penalty : {"l2", "l1", "elasticnet"}, default="l2"
-        ``|w|^2 / 2``, ``sum|w|``, or a mix of the two. The last two give exact zeros.
+    penalty : {"l2", "l1", "elasticnet", "support_features", "relevance_features"}, default="l2"
+        ``|w|^2 / 2``, ``sum|w|``, a mix of the two, or one of the two that ``selectivity``
+        describes. "l1", "elasticnet" and "support_features" give exact zeros.
     loss : {"hinge", "squared_hinge"}, default="squared_hinge"
-        ``max(0, t)`` or its square. Every loss works with every penalty.
+        ``max(0, t)`` or its square.
     multi_class : {"ovr", "crammer_singer"}, default="ovr"
         A binary model per class, or one joint problem. The joint one has its own hinge loss, so it
         ignores ``loss``, needs ``penalty="l2"``, and takes no indicator matrix.
@@ -69,11 +70,21 @@ class LinearSVCCV(ClassifierSearch):
         Whether the model has a constant term.
     l1_ratio : float, default=0.5
         For "elasticnet", the penalty is ``l1_ratio * sum|w| + (1 - l1_ratio) * |w|^2 / 2``.
+    selectivity : float, default=1.0
+        The larger this number mu, the fewer features are used. "support_features" costs
+        ``mu * |w|`` for each weight up to ``|w| = mu``, and ``(mu^2 + w^2) / 2`` beyond.
+        "relevance_features" costs ``log(w^2 + 1 / mu) / 2``, which is not convex: its fit goes from
+        the "l2" model to a stationary point, and ``max_iter`` counts its rounds of reweighting.
     tol : float, default=1e-4
         The largest duality gap, as a share of the objective and of what the weights gain over a
         constant model. Wild targets, small features and a small ``C`` do not loosen it.
     max_iter : int, default=1000
         The most Newton steps and passes over the data, together, for each binary model.
+    probability : bool, default=False
+        Fit a sigmoid to each binary model's margins on five folds, for ``predict_proba``.
+        ``predict`` then follows the probabilities. It needs ``multi_class="ovr"``.
+    random_state : int or RandomState, default=None
+        Assigns the samples to the folds of ``probability``. Nothing else is random.
     class_weight : dict or "balanced", default=None
         A factor on the sample weights of each class. "balanced" gives every class the same
         total weight. With an indicator matrix, the classes are each label's 0 and 1.
@@ -101,7 +112,7 @@ class LinearSVCCV(ClassifierSearch):
         Its index in ``cv_results_``.
     best_estimator_ : estimator
         The model refitted on all samples: a ``Pipeline`` if there is a preprocessor.
-    coef_, intercept_ : ndarray
+    coef_, intercept_, support_ : ndarray
         Those of the final model.
     cv_results_ : dict of arrays
         Every cell's parameters, times and scores, laid out as in ``GridSearchCV``.
@@ -136,14 +147,17 @@ class LinearSVCCV(ClassifierSearch):
         scoring: Scoring = None,
         refit: Refit = True,
         preprocessor: BaseEstimator | None = None,
-        penalty: Literal["l2", "l1", "elasticnet"] = "l2",
+        penalty: PenaltyName = "l2",
         loss: Literal["hinge", "squared_hinge"] = "squared_hinge",
         multi_class: Literal["ovr", "crammer_singer"] = "ovr",
         intercept_scaling: float = 1,
         fit_intercept: bool = True,
         l1_ratio: float = 0.5,
+        selectivity: float = 1.0,
         tol: float = 1e-4,
         max_iter: int = 1000,
+        probability: bool = False,
+        random_state: Seed = None,
         class_weight: ClassWeight = None,
         max_time: float | None = None,
         n_jobs: int | None = None,
@@ -161,8 +175,11 @@ class LinearSVCCV(ClassifierSearch):
         self.intercept_scaling = intercept_scaling
         self.fit_intercept = fit_intercept
         self.l1_ratio = l1_ratio
+        self.selectivity = selectivity
         self.tol = tol
         self.max_iter = max_iter
+        self.probability = probability
+        self.random_state = random_state
         self.class_weight = class_weight
         self.max_time = max_time
         self.n_jobs = n_jobs
@@ -206,8 +223,9 @@ class LinearSVRCV(RegressorMixin, Search):
         A sampler or pipeline of imbalanced-learn resamples only the training samples.
     epsilon : float, default=0.0
         Errors up to this size cost nothing.
-    penalty : {"l2", "l1", "elasticnet"}, default="l2"
-        ``|w|^2 / 2``, ``sum|w|``, or a mix of the two. The last two give exact zeros.
+    penalty : {"l2", "l1", "elasticnet", "support_features", "relevance_features"}, default="l2"
+        ``|w|^2 / 2``, ``sum|w|``, a mix of the two, or one of the two that ``selectivity``
+        describes. "l1", "elasticnet" and "support_features" give exact zeros.
     loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default="epsilon_insensitive"
         ``max(0, t)`` or its square.
     intercept_scaling : float, default=np.inf
@@ -217,6 +235,11 @@ class LinearSVRCV(RegressorMixin, Search):
         Whether the model has a constant term.
     l1_ratio : float, default=0.5
         For "elasticnet", the penalty is ``l1_ratio * sum|w| + (1 - l1_ratio) * |w|^2 / 2``.
+    selectivity : float, default=1.0
+        The larger this number mu, the fewer features are used. "support_features" costs
+        ``mu * |w|`` for each weight up to ``|w| = mu``, and ``(mu^2 + w^2) / 2`` beyond.
+        "relevance_features" costs ``log(w^2 + 1 / mu) / 2``, which is not convex: its fit goes from
+        the "l2" model to a stationary point, and ``max_iter`` counts its rounds of reweighting.
     tol : float, default=1e-4
         The largest duality gap, as a share of the objective and of what the weights gain over a
         constant model. Wild targets, small features and a small ``C`` do not loosen it.
@@ -244,7 +267,7 @@ class LinearSVRCV(RegressorMixin, Search):
         Its index in ``cv_results_``.
     best_estimator_ : estimator
         The model refitted on all samples: a ``Pipeline`` if there is a preprocessor.
-    coef_, intercept_ : ndarray
+    coef_, intercept_, support_ : ndarray
         Those of the final model.
     cv_results_ : dict of arrays
         Every cell's parameters, times and scores, laid out as in ``GridSearchCV``.
@@ -277,11 +300,12 @@ class LinearSVRCV(RegressorMixin, Search):
         refit: Refit = True,
         preprocessor: BaseEstimator | None = None,
         epsilon: float = 0.0,
-        penalty: Literal["l2", "l1", "elasticnet"] = "l2",
+        penalty: PenaltyName = "l2",
         loss: Literal["epsilon_insensitive", "squared_epsilon_insensitive"] = "epsilon_insensitive",
         intercept_scaling: float = math.inf,
         fit_intercept: bool = True,
         l1_ratio: float = 0.5,
+        selectivity: float = 1.0,
         tol: float = 1e-4,
         max_iter: int = 1000,
         max_time: float | None = None,
@@ -299,6 +323,7 @@ class LinearSVRCV(RegressorMixin, Search):
         self.intercept_scaling = intercept_scaling
         self.fit_intercept = fit_intercept
         self.l1_ratio = l1_ratio
+        self.selectivity = selectivity
         self.tol = tol
         self.max_iter = max_iter
         self.max_time = max_time
@@ -314,7 +339,9 @@ class LinearSVRCV(RegressorMixin, Search):
         weights: Floats | None,
     ) -> dict[str, Axis]:
         # C turns the units of the loss into those of the penalty.
-        power = (self.penalty != "l1") - self.loss.startswith("squared")
+        power = {"l1": 0, "relevance_features": -1}.get(self.penalty, 1) - self.loss.startswith(
+            "squared"
+        )
         return {"C": axis(self.Cs, spread_of_targets(y, weights) ** power, 10, -3, 1)}
 
     score = Search.score  # the mixin's would ignore `scoring`

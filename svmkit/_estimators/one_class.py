@@ -1,16 +1,21 @@
 """OneClassSVM."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from svmkit import _validation as rules
 from svmkit._estimators.svm_base import SupportVectorEstimator
 from svmkit._fit.driver import Report
+from svmkit._fit.false_alarms import check_enough_samples, held_out_threshold
 from svmkit._fit.formulations import Formulation, OneClass
-from svmkit._fit.problems import Targets
+from svmkit._fit.problems import Problems, Targets
+from svmkit._fit.progress import Progress
+from svmkit._fit.svm import Duals, KernelMatrix
 from svmkit._model.model import Model
 from svmkit._model.schemes import Scheme
+from svmkit._monitor import Status
 from svmkit._public import public
 from svmkit._typing import Collection, Device, Floats, Gamma, Indices, Vector
 from svmkit.kernels._naming import KernelLike
@@ -24,7 +29,10 @@ class OneClassSVM(OutlierMixin, SupportVectorEstimator):
     ----------
     nu : float, default=0.5
         At most this share of the training weight is flagged, and at least this share is on
-        support vectors.
+        support vectors. Far more of the new samples may be flagged.
+    false_alarm_rate : float, default=None
+        The share of new, normal samples to flag. The threshold is then set from the scores of
+        held-out samples, which takes up to ten warm fits, and ``nu`` only shapes the scores.
     kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"}, Kernel or callable, default="rbf"
         An object from ``svmkit.kernels`` has its own ``gamma``, ``degree`` and ``coef0``. A
         callable takes two collections of samples and returns their kernel matrix. It is asked for
@@ -90,6 +98,8 @@ class OneClassSVM(OutlierMixin, SupportVectorEstimator):
         The shape of the training data.
     offset_ : ndarray of shape (1,)
         ``score_samples`` less ``decision_function``.
+    gamma_ : float
+        The number that ``gamma`` became; only with a kernel that has one.
     n_features_in_ : int
         The number of features seen in fit.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -103,11 +113,17 @@ class OneClassSVM(OutlierMixin, SupportVectorEstimator):
     """
 
     _takes_several_outputs = False
+    _rules: ClassVar = {
+        **SupportVectorEstimator._rules,
+        "false_alarm_rate": rules.SHARE | rules.NONE,
+    }
+    _threshold_shift = 0.0  # what `false_alarm_rate` has added to the SVM's own intercept
 
     def __init__(
         self,
         *,
         nu: float = 0.5,
+        false_alarm_rate: float | None = None,
         kernel: KernelLike = "rbf",
         degree: int = 3,
         gamma: Gamma = "scale",
@@ -123,6 +139,7 @@ class OneClassSVM(OutlierMixin, SupportVectorEstimator):
         verbose: bool | int = False,
     ) -> None:
         self.nu = nu
+        self.false_alarm_rate = false_alarm_rate
         self.kernel = kernel
         self.degree = degree
         self.gamma = gamma
@@ -142,6 +159,20 @@ class OneClassSVM(OutlierMixin, SupportVectorEstimator):
 
     def _problems(self, y: np.ndarray, sample_weight: Floats) -> Targets:
         return Targets(np.zeros(len(sample_weight)), sample_weight)
+
+    def _solve(self, matrix: KernelMatrix, problems: Problems, progress: Progress) -> Duals:
+        assert isinstance(problems, Targets)
+        rate = self.false_alarm_rate
+        if rate:
+            check_enough_samples(rate, len(problems.samples))
+        duals = super()._solve(matrix, problems, progress)
+        self._threshold_shift = 0.0
+        if rate and duals.report.status[0] != Status.NO_DIRECTION:
+            fit = matrix, self._formulation(), problems, self._settings(), progress
+            if (threshold := held_out_threshold(rate, *fit, duals)) is not None:
+                self._threshold_shift = float(-threshold - duals.intercept[0])
+                duals.intercept[0] = -threshold
+        return duals
 
     def _publish(self, model: Model, report: Report) -> None:
         super()._publish(model, report)

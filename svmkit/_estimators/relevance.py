@@ -10,10 +10,11 @@ from svmkit import _validation as rules
 from svmkit._dense import eigen
 from svmkit._estimators.base import Estimator
 from svmkit._estimators.classifier import Classifier
-from svmkit._estimators.inputs import training_data
+from svmkit._estimators.inputs import for_user, make_read_only, training_data
 from svmkit._estimators.kernel import (
     KERNEL_RULES,
     checked_expansion,
+    fitted_gamma,
     kernel_matrix,
     kernel_of,
     published_vectors,
@@ -28,7 +29,7 @@ from svmkit._model.expansion import KernelExpansion
 from svmkit._model.model import Model
 from svmkit._public import public
 from svmkit._threads import Workers
-from svmkit._typing import ClassWeight, Collection, Floats, Gamma, Vector
+from svmkit._typing import ClassWeight, Collection, Floats, Gamma, Matrix, Vector
 from svmkit.kernels._naming import KernelLike
 
 
@@ -38,6 +39,16 @@ class RelevanceMachine(Estimator):
         "max_iter": rules.integer(0),
         "multi_class": rules.one_of("ovo", "ovr"),
     }
+    gamma_ = property(fitted_gamma)
+
+    @property
+    def coef_(self) -> Matrix:
+        """Each binary model's weight for each feature; only with the linear kernel. Read-only."""
+        if not (self.__sklearn_is_fitted__() and (function := self._function()).kernel._is_linear):
+            raise AttributeError("coef_ is only available after a fit with the linear kernel")
+        coef = for_user(function.linear_weights(None))
+        make_read_only(coef)
+        return coef
 
     def _fit(
         self, X: Collection, y: Vector | None, sample_weight: Vector | None, progress: Progress
@@ -121,6 +132,10 @@ class RVR(Regressor, RelevanceMachine):
         held-out samples.
     covariance_ : ndarray of shape (1 + n_relevance, 1 + n_relevance)
         The posterior covariance of the intercept, and then the coefficients.
+    coef_ : {ndarray, sparse matrix} of shape (n_models, n_features)
+        Each binary model's feature weights; only with the linear kernel.
+    gamma_ : float
+        The number that ``gamma`` became; only with a kernel that has one.
     n_features_in_ : int
         The number of features seen in fit.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -256,6 +271,10 @@ class RVC(Classifier, RelevanceMachine):
         Each binary model's constant term.
     n_iter_ : int
         The most steps that a binary model took.
+    coef_ : {ndarray, sparse matrix} of shape (n_models, n_features)
+        Each binary model's feature weights; only with the linear kernel.
+    gamma_ : float
+        The number that ``gamma`` became; only with a kernel that has one.
     n_features_in_ : int
         The number of features seen in fit.
     feature_names_in_ : ndarray of shape (n_features_in_,)

@@ -60,7 +60,8 @@ def resampling(call: Call, name: str) -> Iterator[Resampling]:
     """Yield the fits of the call's estimator. Bad input and failed fits raise `Unsuited`."""
     estimator = call.estimator
     params = call.params or {}
-    is_plain = (type(estimator) in ON_FOLDS and estimator.device == "cpu") or (
+    is_one_svm = type(estimator) in ON_FOLDS and not getattr(estimator, "false_alarm_rate", None)
+    is_plain = (is_one_svm and estimator.device == "cpu") or (
         type(estimator) in (SVCCV, SVRCV)
         and estimator.preprocessor is None
         and estimator.max_time is None

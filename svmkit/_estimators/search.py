@@ -6,7 +6,6 @@ from numbers import Integral
 from typing import ClassVar, Literal
 
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.metaestimators import available_if
 
 from svmkit import _validation as rules
 from svmkit._estimators.base import Estimator
@@ -32,7 +31,7 @@ from svmkit._search.matrices import Source
 from svmkit._search.refits import Refits
 from svmkit._search.results import Results
 from svmkit._search.scoring import Scoring
-from svmkit._typing import ClassWeight, Collection, Floats, Indices, Matrix, SchemeName, Seed
+from svmkit._typing import ClassWeight, Floats, Matrix, SchemeName, Seed
 from svmkit.kernels import Kernel, Product, Scaled, Sum
 from svmkit.kernels._naming import KernelLike
 
@@ -45,11 +44,6 @@ class KernelSearch(Search):
         "gammas": grid_rule(SVC._rules["gamma"]),
         "epsilons": grid_rule(rules.NON_NEGATIVE),
     }
-
-    @property
-    def support_(self) -> Indices:
-        """The final model's, among the samples that come out of any preprocessor."""
-        return self._last_step().support_
 
     def _axes(
         self,
@@ -89,12 +83,6 @@ class KernelSearch(Search):
     def _publish_results(self, results: Results, best: Cell, names: list[str]) -> None:
         super()._publish_results(results, best, names)
         self.gamma_ = best.gamma
-
-
-def _offers_probabilities(search: SVCCV) -> bool:
-    if search.__sklearn_is_fitted__():
-        return hasattr(getattr(search, "best_estimator_", None), "predict_proba")
-    return search.probability is True
 
 
 @public()
@@ -262,38 +250,6 @@ class SVCCV(ClassifierSearch, KernelSearch):
 
     def _cost_axes(self, y: Matrix, weights: Floats | None) -> dict[str, Axis]:
         return {"C": axis(self.Cs, 1, 10, -1, 2), "class_weight": self._weightings()}
-
-    @available_if(_offers_probabilities)
-    def predict_proba(self, X: Collection) -> Floats:
-        """Return each class's probability. Needs ``probability=True``.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Samples, in the form that ``fit`` was given.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            In the order of ``classes_``.
-        """
-        return self._best().predict_proba(X)
-
-    @available_if(_offers_probabilities)
-    def predict_log_proba(self, X: Collection) -> Floats:
-        """Return the logarithm of ``predict_proba``.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Samples, in the form that ``fit`` was given.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            In the order of ``classes_``.
-        """
-        return self._best().predict_log_proba(X)
 
 
 @public()

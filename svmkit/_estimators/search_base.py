@@ -14,6 +14,7 @@ from sklearn.model_selection import BaseCrossValidator, check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_consistent_length, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -112,6 +113,11 @@ class Search(Estimator):
     def intercept_(self) -> Floats:
         """The final model's."""
         return self._last_step().intercept_
+
+    @property
+    def support_(self) -> Indices:
+        """The final model's, among the samples that come out of any preprocessor."""
+        return self._last_step().support_
 
     def fit(
         self,
@@ -381,10 +387,48 @@ class Search(Estimator):
         return tags
 
 
+def _offers_probabilities(search: ClassifierSearch) -> bool:
+    if search.__sklearn_is_fitted__():
+        return hasattr(getattr(search, "best_estimator_", None), "predict_proba")
+    return search.probability is True
+
+
 class ClassifierSearch(ClassifierMixin, Search):
     @property
     def classes_(self) -> np.ndarray:
         return self._best().classes_
+
+    @available_if(_offers_probabilities)
+    def predict_proba(self, X: Collection) -> Floats:
+        """Return each class's probability. Needs ``probability=True``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Samples, in the form that ``fit`` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
+        return self._best().predict_proba(X)
+
+    @available_if(_offers_probabilities)
+    def predict_log_proba(self, X: Collection) -> Floats:
+        """Return the logarithm of ``predict_proba``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Samples, in the form that ``fit`` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
+        return self._best().predict_log_proba(X)
 
     def decision_function(self, X: Collection) -> Floats:
         """Return the final model's margins.

@@ -107,6 +107,8 @@ class SVC(Classifier, SupportVectorEstimator):
         0 if the fit converged, and 1 if it warned that it did not.
     shape_fit_ : tuple of int
         The shape of the training data.
+    gamma_ : float
+        The number that ``gamma`` became; only with a kernel that has one.
     n_features_in_ : int
         The number of features seen in fit.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -264,6 +266,8 @@ class NuSVC(Classifier, SupportVectorEstimator):
         0 if the fit converged, and 1 if it warned that it did not.
     shape_fit_ : tuple of int
         The shape of the training data.
+    gamma_ : float
+        The number that ``gamma`` became; only with a kernel that has one.
     n_features_in_ : int
         The number of features seen in fit.
     feature_names_in_ : ndarray of shape (n_features_in_,)

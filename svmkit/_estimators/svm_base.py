@@ -1,4 +1,4 @@
-"""What the five kernel SVMs share: the call of `fit_svm`, and scikit-learn's attributes."""
+"""What the kernel SVMs share: the call of `solve_svm`, and scikit-learn's attributes."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -21,6 +21,7 @@ from svmkit._estimators.inputs import (
 from svmkit._estimators.kernel import (
     KERNEL_RULES,
     checked_expansion,
+    fitted_gamma,
     kernel_matrix,
     kernel_of,
     published_vectors,
@@ -30,7 +31,7 @@ from svmkit._fit.driver import Report
 from svmkit._fit.formulations import Formulation
 from svmkit._fit.problems import Problems
 from svmkit._fit.progress import Progress
-from svmkit._fit.svm import KernelMatrix, fit_svm
+from svmkit._fit.svm import Duals, KernelMatrix, as_fit, solve_svm
 from svmkit._gram.base import Gram
 from svmkit._model.expansion import KernelExpansion, Support
 from svmkit._model.model import LinearWeights
@@ -62,6 +63,8 @@ class SupportVectorEstimator(Estimator):
     device: Device = "cpu"
     support_vectors_: Matrix
     _coef: Matrix
+
+    gamma_ = property(fitted_gamma)
 
     @property
     def coef_(self) -> Matrix:
@@ -128,15 +131,13 @@ class SupportVectorEstimator(Estimator):
         held: HeldMatrices | None = None,
     ) -> Warning | None:
         problems = self._problems(y, weights)
-        formulation = self._formulation()
         weights = weights * (problems.weights > 0)
         if held and (gram := held(fixed := resolved(self, kernel, X, weights)[0])):
             matrix = KernelMatrix(fixed, X, gram)
         else:
-            centred = formulation.sums_to_zero
+            centred = self._formulation().sums_to_zero
             matrix = self._kernel_matrix(kernel, X, weights, progress.workers, centred)
-        earlier = self._earlier_coef(problems)
-        model, report = fit_svm(matrix, formulation, problems, self._settings(), progress, earlier)
+        model, report = as_fit(matrix, problems, self._solve(matrix, problems, progress))
         for name in ("laplace_scale_", "prob_density_marks_"):
             self.__dict__.pop(name, None)  # these come from a LIBSVM file, not from a fit
         self._publish(model, report)
@@ -147,6 +148,10 @@ class SupportVectorEstimator(Estimator):
             f"done: {gap}, {report.steps.sum():,} steps, {len(self.support_):,} support vectors"
         )
         return self._convergence_warning(report.status, gap)
+
+    def _solve(self, matrix: KernelMatrix, problems: Problems, progress: Progress) -> Duals:
+        earlier = self._earlier_coef(problems)
+        return solve_svm(matrix, self._formulation(), problems, self._settings(), progress, earlier)
 
     def _kernel_matrix(
         self, kernel: Kernel, X: Collection, weights: Floats, workers: Workers, centred: bool

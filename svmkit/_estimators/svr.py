@@ -5,7 +5,9 @@ from typing import ClassVar
 from svmkit import _validation as rules
 from svmkit._estimators.regressor import Regressor
 from svmkit._estimators.svm_base import SupportVectorEstimator
+from svmkit._fit.driver import Report
 from svmkit._fit.formulations import EpsilonSvr, Formulation, NuSvr
+from svmkit._model.model import Model
 from svmkit._public import public
 from svmkit._typing import Device, Gamma
 from svmkit.kernels._naming import KernelLike
@@ -86,6 +88,8 @@ class SVR(Regressor, SupportVectorEstimator):
         0 if the fit converged, and 1 if it warned that it did not.
     shape_fit_ : tuple of int
         The shape of the training data.
+    gamma_ : float
+        The number that ``gamma`` became; only with a kernel that has one.
     n_features_in_ : int
         The number of features seen in fit.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -199,6 +203,9 @@ class NuSVR(Regressor, SupportVectorEstimator):
         scikit-learn; otherwise there is a row per binary model.
     intercept_ : ndarray of shape (n_models,)
         The constant term of each target's model.
+    epsilon_ : float, or for several targets ndarray of shape (n_targets,)
+        How far the tube reaches to either side. ``SVR`` with this ``epsilon`` is the same model.
+        NaN for a model that was converted, or was stored by svmkit 0.1.
     coef_ : {ndarray, sparse matrix} of shape (n_models, n_features)
         Each binary model's feature weights; only with the linear kernel.
     kkt_gap_ : ndarray of shape (n_models,)
@@ -211,6 +218,8 @@ class NuSVR(Regressor, SupportVectorEstimator):
         0 if the fit converged, and 1 if it warned that it did not.
     shape_fit_ : tuple of int
         The shape of the training data.
+    gamma_ : float
+        The number that ``gamma`` became; only with a kernel that has one.
     n_features_in_ : int
         The number of features seen in fit.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -262,3 +271,7 @@ class NuSVR(Regressor, SupportVectorEstimator):
 
     def _formulation(self) -> Formulation:
         return NuSvr(float(self.C), float(self.nu))
+
+    def _publish(self, model: Model, report: Report) -> None:
+        super()._publish(model, report)
+        self.epsilon_ = report.epsilon.item() if len(report.epsilon) == 1 else report.epsilon

@@ -27,11 +27,13 @@ class Report:
     objective: Floats
     steps: Indices
     status: Indices
+    epsilon: Floats  # which nu-SVR finds; NaN for the others
 
     @classmethod
     def blank(cls, n_problems: int, value: float = 0.0) -> Report:
         steps, status = np.zeros((2, n_problems), np.intp)
-        return cls(np.full(n_problems, value), np.full(n_problems, value), steps, status)
+        gap, objective = np.full((2, n_problems), value)
+        return cls(gap, objective, steps, status, np.full(n_problems, np.nan))
 
     def record(
         self,

@@ -1,4 +1,4 @@
-"""The five SVM formulations, each as an instance of the one dual problem."""
+"""The SVM formulations, each as an instance of the one dual problem."""
 
 import math
 from abc import ABC, abstractmethod
@@ -47,6 +47,7 @@ class BinaryModel:
     #: For a classifier, as the C-SVC problem that has this decision function.
     solution: Solution | None
     weights: Floats | None  # as in `Solution`
+    epsilon: float = math.nan  # of nu-SVR, which finds it
 
     @classmethod
     def of(cls, solution: Solution, coef: Floats | None = None) -> BinaryModel:
@@ -294,6 +295,20 @@ class EpsilonSvr(Boxed):
 
 
 @dataclass
+class QuantileSvr(EpsilonSvr):
+    """The pinball loss, doubled so that the median's is that of epsilon-SVR."""
+
+    quantile: float
+
+    def terms(self, y: Floats, weights: Floats) -> Terms:
+        box = 2 * self.C * weights
+        return Terms(y, (self.quantile - 1) * box, self.quantile * box, np.zeros(y.shape))
+
+    def constant(self, y: Floats) -> float:
+        return float(np.quantile(y, self.quantile))
+
+
+@dataclass
 class NuSvr(Formulation):
     C: float
     nu: float
@@ -314,7 +329,7 @@ class NuSvr(Formulation):
             model = EpsilonSvr(self.C, 0).fit(replace(task, earlier=None))
             assert model.solution is not None
             if np.abs(model.coef).sum() <= self.nu * model.solution.problem.upper.sum():
-                return replace(model, solution=None)
+                return replace(model, solution=None, epsilon=0.0)
         start = _filled(box, self.nu * box.sum() / 2)
         lower = np.concatenate([zeros, -box])
         upper = np.concatenate([box, zeros])
@@ -324,8 +339,10 @@ class NuSvr(Formulation):
         if isinstance(task.earlier, np.ndarray):
             task = replace(task, earlier=np.tile(task.earlier, 2))
         solution = task.solve(problem)
-        above, below = solution.variables.beta.reshape(2, -1)
-        return BinaryModel.of(solution, above + below)
+        variables = solution.variables
+        above, below = variables.beta.reshape(2, -1)
+        epsilon = max((variables.threshold(0) - variables.threshold(1)) / 2, 0.0)
+        return replace(BinaryModel.of(solution, above + below), epsilon=epsilon)
 
 
 def _kernel_spread(gram: Gram, samples: Indices) -> float:

@@ -15,12 +15,18 @@ from svmkit._fit.driver import Fit, Trainer, Wave, train
 from svmkit._fit.problems import ClassProblems, LabelProblems, Problems
 from svmkit._fit.progress import Progress
 from svmkit._linear.losses import CrammerSinger, Loss, ScalarLoss
-from svmkit._linear.penalties import Penalty
+from svmkit._linear.penalties import L2, Penalty
 from svmkit._linear.problem import LinearProblem
+from svmkit._linear.reweighting import RelevanceFeatures, reweight
 from svmkit._linear.solver import LinearSolution, plan_for, solve_together
 from svmkit._model.model import LinearWeights, Model
 from svmkit._monitor import Status
-from svmkit._plan.linear import LinearPlan, problems_at_once, problems_together
+from svmkit._plan.linear import (
+    REWEIGHTING_START_GAP,
+    LinearPlan,
+    problems_at_once,
+    problems_together,
+)
 from svmkit._threads import Workers
 from svmkit._typing import Floats, Indices, Mask, Matrix
 
@@ -59,7 +65,7 @@ class Joint(NamedTuple):
 
 
 class LinearSettings(NamedTuple):
-    penalty: Penalty
+    penalty: Penalty | RelevanceFeatures
     #: 0 for no intercept, and infinite for a free one. Otherwise it is the weight of a constant
     #: feature of this value, penalised like the others.
     intercept_scaling: float
@@ -149,7 +155,13 @@ class _LinearTrainer(Trainer):
         self.level = np.zeros(len(problems))
         if isinstance(formulation, Tube) and settings.has_free_intercept:
             self.level[:] = [np.median(problems.ascending(index)[1]) for index in problems.fitted]
+        penalty = settings.penalty
+        if isinstance(penalty, RelevanceFeatures):  # whose stationary point depends on the start
+            penalty = L2()
+            start = None
+        self.convex_penalty = penalty
         self.is_warm = start is not None
+        self.is_support = np.zeros(len(problems.weights), bool)
         # In the order of `coef_`, so that a large model exists only once.
         self.w = np.zeros((len(problems), design.width), order="F")
         if start is not None:
@@ -165,7 +177,8 @@ class _LinearTrainer(Trainer):
         intercept = self.bias * self.w[:, self.n_features :].sum(axis=1)
         if self.design.centre is not None:
             intercept -= coef @ self.design.centre
-        return LinearWeights(coef, intercept + self.level + self.problems.constants)
+        intercept = intercept + self.level + self.problems.constants
+        return LinearWeights(coef, intercept, self.is_support.nonzero()[0])
 
     def waves(self) -> Iterator[Wave]:
         fitted = self.problems.fitted
@@ -218,7 +231,7 @@ class _LinearTrainer(Trainer):
         if problems.is_packed:
             design = design.take(problems.samples.searchsorted(samples))
         n_penalised = self.n_features if self.settings.has_free_intercept else design.width
-        return _Posed(LinearProblem(design, loss, self.settings.penalty, n_penalised), samples, y)
+        return _Posed(LinearProblem(design, loss, self.convex_penalty, n_penalised), samples, y)
 
     def _minima(
         self,
@@ -226,9 +239,16 @@ class _LinearTrainer(Trainer):
         starts: Sequence[Floats | None],
         plan: LinearPlan | None = None,
     ) -> list[LinearSolution]:
-        settings = self.settings
+        penalty, _, tol, max_iter = self.settings
         monitors = [self.progress.task() for _ in problems]
-        return solve_together(problems, settings.tol, settings.max_iter, monitors, starts, plan)
+        if not isinstance(penalty, RelevanceFeatures):
+            return solve_together(problems, tol, max_iter, monitors, starts, plan)
+        rough = REWEIGHTING_START_GAP, max_iter, [monitor.preliminary() for monitor in monitors]
+        firsts = solve_together(problems, *rough, [None] * len(problems), plan)
+        return [
+            reweight(problem, penalty, first, tol, max_iter, monitor)
+            for problem, first, monitor in zip(problems, firsts, monitors, strict=True)
+        ]
 
     def _solve(self, plan: LinearPlan | None, job: Indices) -> list[Solved]:
         posed = [self._posed(indices) for indices in job]
@@ -239,6 +259,7 @@ class _LinearTrainer(Trainer):
     def _recorded(self, indices: Indices, posed: _Posed, result: LinearSolution) -> Solved:
         problem, samples, y = posed
         self.w[indices] = result.w
+        self.is_support[samples[result.beta.any(axis=0)]] = True
         self.report.record(indices, result.gap, result.objective, result.iterations, result.status)
 
         def without(held_out: Mask) -> tuple[Floats, Indices]:

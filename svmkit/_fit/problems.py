@@ -4,6 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from functools import cached_property
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
@@ -57,6 +58,12 @@ class Problems(ABC):
     def imbalance(self) -> int:
         """About the samples for each one on a problem's smaller side, if there are several."""
         return len(self.fitted)
+
+    def uncalibrated(self) -> Self:
+        """Return the same problems without their folds."""
+        plain = copy.copy(self)
+        plain.folds = None
+        return plain
 
     def folds_of(self, index: int) -> Indices:
         """Return each sample's calibration fold in a problem."""
@@ -196,6 +203,11 @@ class LabelProblems(Problems):
     @property
     def is_calibrated(self) -> bool:
         return self._random is not None
+
+    def uncalibrated(self) -> Self:
+        plain = copy.copy(self)
+        plain._random = None
+        return plain
 
     @property
     def imbalance(self) -> int:

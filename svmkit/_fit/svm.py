@@ -62,19 +62,6 @@ class Duals(NamedTuple):
         return [samples[is_support[samples]] for samples in problems.members]
 
 
-def fit_svm(
-    matrix: KernelMatrix,
-    formulation: Formulation,
-    problems: Problems,
-    settings: Settings,
-    progress: Progress,
-    earlier: Floats | SolutionPath | None = None,
-) -> Fit:
-    """Return the model. `earlier` coefficients have shape (n_coef_rows, n_samples)."""
-    duals = solve_svm(matrix, formulation, problems, settings, progress, earlier)
-    return as_fit(matrix, problems, duals)
-
-
 def solve_svm(
     matrix: KernelMatrix,
     formulation: Formulation,
@@ -83,7 +70,7 @@ def solve_svm(
     progress: Progress,
     earlier: Floats | SolutionPath | None = None,
 ) -> Duals:
-    """As `fit_svm`, without the copy of the support vectors."""
+    """`earlier` coefficients have shape (n_coef_rows, n_samples). `as_fit` makes the model."""
     has_weights = matrix.kernel._is_linear and not sparse.issparse(matrix.X)
     n_weights = matrix.X.shape[1] if has_weights else 0
     limits.check_models_fit(problems, n_weights, problems.n_coef_rows)
@@ -230,6 +217,7 @@ class _KernelTrainer(Trainer):
         if model.weights is not None:
             self.weights[index] = model.weights
         self.report.record(index, model.gap, model.objective, model.steps, model.status)
+        self.report.epsilon[index] = model.epsilon
         if solution and self.problems.is_calibrated:
             yield self._for_calibration(index, task, solution)
 

@@ -129,6 +129,58 @@ class ElasticNet(Penalty):
         return _quadratic_slope(self.l2, w, step)
 
 
+class SupportFeatures(Penalty):
+    """mu * |w| up to |w| = mu, and (mu^2 + w^2) / 2 beyond, where mu is the `selectivity`."""
+
+    traits = L1.traits
+
+    def __init__(self, selectivity: float) -> None:
+        self.l1 = selectivity
+
+    def value(self, w: Floats) -> float:
+        excess = self.gradient(w)
+        return float(self.l1 * np.abs(w).sum() + np.vdot(excess, excess) / 2)
+
+    def gap(self, w: Floats, correlation: Floats) -> PenaltyGap:
+        """The conjugate is max(0, correlation^2 - mu^2) / 2."""
+        size = np.abs(w)
+        own = np.maximum(size, self.l1)
+        dual = np.maximum(np.abs(correlation), self.l1)
+        misaligned = np.vdot(size, dual - correlation * np.sign(w))
+        return PenaltyGap(float(misaligned + np.vdot(dual - own, (dual + own) / 2 - size)))
+
+    def gradient(self, w: Floats) -> Floats:
+        return w - np.clip(w, -self.l1, self.l1)
+
+    def curvature(self, w: Floats) -> Floats:
+        return (np.abs(w) > self.l1).astype(float)
+
+
+class WeightedL2(Penalty):
+    """sum(w^2 / variance) / 2, with a variance for each weight."""
+
+    traits = Trait.SMOOTH_PENALTY
+
+    def __init__(self, variance: Floats) -> None:
+        self.variance = variance
+
+    def value(self, w: Floats) -> float:
+        return float(np.vdot(w, w / self.variance)) / 2
+
+    def gap(self, w: Floats, correlation: Floats) -> PenaltyGap:
+        return PenaltyGap(self.value(w - self.variance * correlation))
+
+    def gradient(self, w: Floats) -> Floats:
+        return w / self.variance
+
+    def curvature(self, w: Floats) -> Floats:
+        return 1 / self.variance
+
+    def slope(self, w: Floats, step: Floats) -> Slope:
+        growth = 2 * self.value(step)
+        return Slope(float(np.vdot(self.gradient(w), step)), lambda size: size * growth)
+
+
 def _quadratic_slope(curvature: float, w: Floats, step: Floats) -> Slope:
     growth = curvature * float(np.vdot(step, step))
     return Slope(curvature * float(np.vdot(w, step)), lambda size: size * growth)

@@ -176,6 +176,11 @@ class Run:
                 min(robust.gap, self.gap) <= _UNRESOLVED * robust.objective
             )
 
+    def observe_afresh(self, certificate: Certificate) -> None:
+        """`observe` a problem for which the bounds so far do not hold."""
+        self._bound = -math.inf
+        self.observe(certificate)
+
     def seems_done(self, certificate: Certificate, decrease: float) -> bool:
         """Return whether an estimate will do, and the last step promised little enough."""
         estimate = decrease + certificate.loss_gap

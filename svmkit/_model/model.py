@@ -18,6 +18,7 @@ class LinearWeights(NamedTuple):
 
     coef: Matrix  # of shape (n_models, n_features); for a prediction, also as `laid_out` gives it
     intercept: Floats  # of shape (n_models,)
+    support: Indices | None = None  # the training samples with a dual coefficient in any model
 
 
 @dataclass(frozen=True)

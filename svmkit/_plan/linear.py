@@ -93,6 +93,11 @@ STAGE_END = 0.1
 #: The share of a whole step under which the quadratic model has missed some kinks.
 SHORT_STEP = 0.7
 
+#: Reweighting: the relative gap of the L2 fit that it starts from, and the share of its own gap
+#: to which a round is solved. More would refine a penalty that is about to change.
+REWEIGHTING_START_GAP = 1e-3
+REWEIGHTED_GAP = 0.1
+
 #: Weights in a lasso step, up to which an exact active-set solve is cheaper than sweeps.
 SMALL_LASSO = 100
 # The least sweeps that a lasso step may take. More would refine a model that is about to change.

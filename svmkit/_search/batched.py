@@ -52,7 +52,8 @@ class Batched(NamedTuple):
 
     def _report(self, row: int) -> Report:
         _, gap, objective, steps = self.summary[row]
-        return Report(gap, objective, steps.astype(np.intp), np.zeros(len(gap), np.intp))
+        status = np.zeros(len(gap), np.intp)
+        return Report(gap, objective, steps.astype(np.intp), status, np.full(len(gap), np.nan))
 
 
 class Batches(NamedTuple):

@@ -20,7 +20,17 @@ type Operator = Any
 type Variable = Any
 type ModelComponentContainer = Any
 
-_MODELS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR", "OnlineSVC")
+_MODELS = (
+    "SVC",
+    "NuSVC",
+    "SVR",
+    "NuSVR",
+    "QuantileSVR",
+    "OneClassSVM",
+    "LinearSVC",
+    "LinearSVR",
+    "OnlineSVC",
+)
 _SEARCHES = ("SVCCV", "SVRCV", "LinearSVCCV", "LinearSVRCV")
 _NUMBERS = (
     types.FloatTensorType,

@@ -13,6 +13,7 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from svmkit._data.collection import count
 from svmkit._diagnosis.geometry import parts
 from svmkit._diagnosis.subject import check_one_output, fitted_on, unwrapped
+from svmkit._estimators.svm_base import SupportVectorEstimator
 from svmkit._public import public
 from svmkit._typing import Collection, Floats, Mask, Vector
 from svmkit.plot._axes import Display, literal
@@ -103,7 +104,7 @@ class MarginDisplay(Display):
         y = None if self.y is None else column_or_1d(self.y)
         points = self._points(svm)
         support = np.zeros(count(inner), bool)
-        if hasattr(svm, "support_") and fitted_on(svm, inner):
+        if isinstance(svm, SupportVectorEstimator) and fitted_on(svm, inner):
             support[svm.support_] = True
         self._begin(ax)
         self._legend: list[tuple[Any, str]] = []
@@ -184,7 +185,7 @@ class MarginDisplay(Display):
         line = curve = self._span(x)
         if along_feature:
             curve = self.estimator.predict(self._like_X(line[:, None]))
-        epsilon = getattr(svm, "epsilon", None)
+        epsilon = 0 if hasattr(svm, "quantile") else getattr(svm, "epsilon", None)
         if epsilon is None and support.any():  # NuSVR's tube reaches to its nearest support vector
             epsilon = np.abs(y - fitted)[support].min()
         self._legend.append((ax.scatter(x, y, s=14, color="C0"), "rows"))

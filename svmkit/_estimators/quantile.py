@@ -1,0 +1,170 @@
+"""QuantileSVR."""
+
+from typing import ClassVar
+
+from sklearn.metrics import d2_pinball_score
+
+from svmkit import _validation as rules
+from svmkit._estimators.inputs import on_host
+from svmkit._estimators.regressor import Regressor
+from svmkit._estimators.svm_base import SupportVectorEstimator
+from svmkit._fit.formulations import Formulation, QuantileSvr
+from svmkit._public import public
+from svmkit._typing import Collection, Device, Gamma, Vector
+from svmkit.kernels._naming import KernelLike
+
+
+@public()
+class QuantileSVR(Regressor, SupportVectorEstimator):
+    """Support vector regression of a quantile. Two of them give a prediction interval.
+
+    Minimises ``|w|^2 / 2 + 2 * C * sum(weight * pinball(y - f(x)))``, where ``pinball(r)`` is
+    ``quantile * r`` above zero and ``(quantile - 1) * r`` below. The median is ``SVR(epsilon=0)``.
+
+    Parameters
+    ----------
+    quantile : float, default=0.5
+        The share of the targets that are to lie below the prediction.
+    C : float, default=1.0
+        The cost of an error. It must be finite. If it is so large that the model follows the
+        noise, the predictions for new samples are too close to the median.
+    kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"}, Kernel or callable, default="rbf"
+        An object from ``svmkit.kernels`` has its own ``gamma``, ``degree`` and ``coef0``. A
+        callable takes two collections of samples and returns their kernel matrix. It is asked for
+        blocks as they are needed, from one thread at a time.
+    degree : int, default=3
+        Degree of the "poly" kernel.
+    gamma : {"scale", "auto"} or float, default="scale"
+        Coefficient of the "rbf", "poly" and "sigmoid" kernels. "scale" is
+        ``1 / (n_features * X.var())``, with samples counted by their sample weight; "auto" is
+        ``1 / n_features``.
+    coef0 : float, default=0.0
+        Constant term of the "poly" and "sigmoid" kernels.
+    tol : float, default=1e-3
+        The largest KKT violation that the returned model may have, measured in float64.
+    shrinking : bool, default=True
+        Whether to set aside the samples that are far from the margin. It changes only the speed.
+    cache_size : float, default=1000
+        The most megabytes of kernel values to keep, for the whole fit. A fit takes only what it
+        fills, and none if values are faster to recompute, as with few features.
+    max_iter : int, default=-1
+        The most solver steps for each binary problem; -1 is no limit.
+    warm_start : bool, default=False
+        Start from the last fit, which saves time after a change of ``C`` or ``tol``, or after
+        samples were appended. On other data it is slower, and the result is the same.
+    max_time : float, default=None
+        Seconds after which the fit returns the model that it has, with a ``ConvergenceWarning``.
+        It ends at most a second later.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where the fit computes kernel values. "cuda" is an NVIDIA GPU, through CuPy; it takes dense
+        input, as NumPy or CuPy arrays, and the built-in kernels of vectors. The model is the same,
+        and always predicts on the CPU.
+    n_jobs : int, default=None
+        Threads for fit and predict. None uses the cores that this process may use, within
+        ``OMP_NUM_THREADS``, threadpoolctl's limits and a joblib worker's share; -1 uses all.
+        The result does not depend on it.
+    verbose : bool, default=False
+        Print the progress towards ``tol``.
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (n_SV,)
+        The indices of the training samples that are support vectors; for a classifier, by class.
+    support_vectors_ : {ndarray, sparse matrix} of shape (n_SV, n_features)
+        Those samples. Empty unless the kernel reads samples of numbers.
+    n_support_ : ndarray of shape (n_classes,) or (1,)
+        The number of support vectors. Several labels or targets share theirs.
+    dual_coef_ : {ndarray, sparse matrix} of shape (n_coef_rows, n_SV)
+        Their coefficients. Pairs of classes are packed into n_classes - 1 rows, as in
+        scikit-learn; otherwise there is a row per binary model.
+    intercept_ : ndarray of shape (n_models,)
+        The constant term of each target's model.
+    coef_ : {ndarray, sparse matrix} of shape (n_models, n_features)
+        Each binary model's feature weights; only with the linear kernel.
+    kkt_gap_ : ndarray of shape (n_models,)
+        Each binary model's largest KKT violation (LIBSVM's m - M), in float64.
+    dual_objective_ : ndarray of shape (n_models,)
+        The minimum reached, as LIBSVM reports it: for C-SVC and SVR, minus the primal objective.
+    n_iter_ : int or ndarray of shape (n_models,)
+        Solver steps; an array for a classifier, and for several targets.
+    fit_status_ : int
+        0 if the fit converged, and 1 if it warned that it did not.
+    shape_fit_ : tuple of int
+        The shape of the training data.
+    gamma_ : float
+        The number that ``gamma`` became; only with a kernel that has one.
+    n_features_in_ : int
+        The number of features seen in fit.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had them.
+
+    Examples
+    --------
+    >>> from svmkit import QuantileSVR
+    >>> QuantileSVR(quantile=0.9).fit([[0]] * 11, range(11)).predict([[0]]).round(3).tolist()
+    [9.0]
+    """
+
+    _rules: ClassVar = {
+        **SupportVectorEstimator._rules,
+        "C": rules.POSITIVE,
+        "quantile": rules.SHARE,
+    }
+
+    def __init__(
+        self,
+        *,
+        quantile: float = 0.5,
+        C: float = 1.0,
+        kernel: KernelLike = "rbf",
+        degree: int = 3,
+        gamma: Gamma = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float = 1000,
+        max_iter: int = -1,
+        warm_start: bool = False,
+        max_time: float | None = None,
+        device: Device = "cpu",
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.quantile = quantile
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.tol = tol
+        self.shrinking = shrinking
+        self.cache_size = cache_size
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.max_time = max_time
+        self.device = device
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _formulation(self) -> Formulation:
+        return QuantileSvr(float(self.C), 0.0, float(self.quantile))
+
+    def score(self, X: Collection, y: Vector, sample_weight: Vector | None = None) -> float:
+        """Return the share of the pinball loss that the model explains, which is called D².
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            For ``kernel="precomputed"``, the kernel values against all training samples.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The true targets. The scores of several are averaged.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each sample counts.
+
+        Returns
+        -------
+        float
+            1 for a perfect fit, and 0 for one that is as good as that quantile of y.
+        """
+        options = {"sample_weight": on_host(sample_weight), "alpha": self.quantile}
+        return d2_pinball_score(on_host(y), self.predict(X), **options)
