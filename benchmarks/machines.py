@@ -91,7 +91,6 @@ def ridge() -> None:
     exact = {
         "scikit-learn's": sklearn.kernel_ridge.KernelRidge(kernel="rbf"),
         "`KernelRidge`": rbf(),
-        "five `alpha`": rbf([0.001, 0.01, 0.1, 1, 10]),
     }
     compare("10 features", surface, 8_000, exact)
     for n in (100_000, 1_000_000):

@@ -42,7 +42,7 @@ def compare(
     for n in sizes:
         X, y = load(n + HELD_OUT)
         for name, model in models.items():
-            seconds = best_seconds(partial(model.fit, X[:n], y[:n]), 0.5)
+            seconds = best_seconds(partial(model.fit, X[:n], y[:n]), 2)
             print_row([f"{n:,}", name, seconds, f"{score(model, X[n:], y[n:]):.4f}"])
 
 

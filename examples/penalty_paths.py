@@ -29,7 +29,7 @@ for ax, (penalty, options) in zip(axes, penalties.items(), strict=True):
     for weights, colour in reversed(list(zip(path.T, colours, strict=True))):
         ax.semilogx(Cs, weights, color=colour)
     ax.set(title=penalty, xlabel="C")
-    model = models[len(Cs) // 2]
+    model = models[Cs.searchsorted(0.09)]
     sizes = np.abs(model.coef_[0])
     is_used = sizes > 0.05 * sizes.max()
     print(

@@ -91,7 +91,7 @@ def test_tol_holds_on_every_sample(tol, d, n, classes):
 def test_a_loose_tol_needs_fewer_vectors_and_one_sample_is_safe():
     X, _, y = noisy(1000)
     model = SVR().fit(X, y)
-    loose, tight = (n_vectors(compress(model, X, tol=tol)) for tol in (0.1, 0.001))
+    loose, tight = (n_vectors(compress(model, X, tol=tol)) for tol in (0.1, 0.01))
     assert loose < tight < n_vectors(model)
     small = compress(model, X[:1], n_vectors=200)
     assert_allclose(small.predict(X), model.predict(X), atol=0.05)

@@ -35,12 +35,12 @@ def objectives(model, X, y, weights):
             loss += weights @ np.maximum(np.abs(y - fitted) - model.epsilon, 0)
     order = np.inf if model.norm == 1 else 1 / (1 - 1 / model.norm)
     primal = model.kernel_weights_ @ squares / 2 + model.C * loss
-    return primal, gain - np.linalg.norm(squares, order) / 2
+    return primal, gain - squares.max() * np.linalg.norm(squares / squares.max(), order) / 2
 
 
 @settings(max_examples=25)
 @given(
-    norm=st.sampled_from([1, 1.05, 1.5, 2, 10, np.inf]),
+    norm=st.sampled_from([1, 1.001, 1.2, 1.5, 2, 10, np.inf]),
     task=st.sampled_from(["two", "ovo", "ovr", "regression"]),
     n=st.sampled_from([40, 500]),
     C=st.sampled_from([0.03, 1, 30]),
@@ -101,6 +101,13 @@ def test_a_warm_start_is_shorter_and_threads_change_nothing():
     assert_array_equal(model.dual_coef_, other.dual_coef_)
     model.set_params(warm_start=True).fit(X, y)
     assert model.n_iter_ < other.n_iter_
+
+
+@pytest.mark.parametrize("norm", [1, 1.001])
+def test_many_kernels_take_few_fits(norm):
+    X, y, _ = noisy(200, 40)
+    kernels = [RBF(0.5, columns=[column]) for column in range(40)]
+    assert MultipleKernelSVC(kernels, norm).fit(X, y).n_iter_ < 40
 
 
 def test_targets_within_the_tube_need_no_vector():

@@ -47,6 +47,7 @@ def compress[Fitted: BaseEstimator](
     tol : float, default=None
         In place of ``n_vectors``, the most that a margin or prediction may change on any sample of
         X. With pairs of classes that vote, these are the margins of the winning class's pairs.
+        If that takes more than half of the vectors, the copy keeps them all.
 
     Returns
     -------
@@ -105,7 +106,7 @@ def _compress_in_place(
     if whole.size > (n_vectors or 1):
         with Workers(estimator.n_jobs) as workers:
             compressor = Compressor(model, checked, workers)
-            function, changes = compressor.compressed(n_vectors or whole.size, tol or 0)
+            function, changes = compressor.compressed(n_vectors, tol or 0)
     if function is not whole:
         if whole.weights is not None:
             function = replace(function, weights=function.linear_weights(None))

@@ -32,7 +32,7 @@ class OneClassSVM(OutlierMixin, SupportVectorEstimator):
         support vectors. Far more of the new samples may be flagged.
     false_alarm_rate : float, default=None
         The share of new, normal samples to flag. The threshold is then set from the scores of
-        held-out samples, which takes up to ten warm fits, and ``nu`` only shapes the scores.
+        held-out samples, which takes ten further fits, and ``nu`` only shapes the scores.
     kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"}, Kernel or callable, default="rbf"
         An object from ``svmkit.kernels`` has its own ``gamma``, ``degree`` and ``coef0``. A
         callable takes two collections of samples and returns their kernel matrix. It is asked for

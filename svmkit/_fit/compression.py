@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from svmkit._data.collection import count, take
+from svmkit._data.collection import count, dense, take
 from svmkit._dense import ridged
 from svmkit._dense.tiles import spans
 from svmkit._fit.limits import check_memory
@@ -75,32 +75,45 @@ class Compressor:
         size += 8 * self.n_models * policy.OTHER_SAMPLES * self.is_packed
         check_memory(size, f"Compressing {self.n_models:,} binary models", "Pass fewer samples.")
         own = take(X, basis.vectors) if isinstance(basis.kernel, Precomputed) else basis.vectors
-        self.given = self._judged(basis.against(X, workers), count(X))
+        #: Each vector's class, as far as that picks its deciding margins.
+        owners = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds)) * self.is_won_by_pairs
+        places = _places_in(X, own, function)
+        given_owners = np.zeros(count(X), np.intp)
+        if places is not None:
+            given_owners[places] = owners
+        self.given, sums = self._judged(basis.against(X, workers), given_owners)
+        gram = basis.against(own, workers)
+        sums = self._judged(gram, owners)[1] if places is None else sums[:, places]
         # The vectors are samples too, which keeps the fit from hanging on a small X.
-        self.own = self._judged(basis.against(own, workers), function.size)
+        self.own = _Samples(gram, np.arange(function.size), owners, sums)
 
-    def compressed(self, n_vectors: int, tol: float) -> Compressed:
-        """Return the first model whose changes are within `tol`, or that has so many vectors."""
+    def compressed(self, n_vectors: int | None, tol: float) -> Compressed:
+        """Return a model with so many vectors, or else the first whose changes are within `tol`."""
         whole = self.function
+        most = n_vectors or int(policy.MOST_KEPT * whole.size)
+        fits_from = policy.WORTH_FITTING * tol
         gram = self.own.gram
         # Each vector's models, and their margins there.
         models = packed.owners(np.diff(whole.bounds)) if self.is_packed else self.deciding
         models = np.broadcast_to(models, whole.coef.shape)
         chosen = np.empty(0, np.intp)
-        wanted = residuals = self._of_models(whole, self.own.indices, gram, models)
+        wanted = self.own.sums
+        if self.is_packed and not self.is_won_by_pairs:
+            wanted = np.take_along_axis(wanted, models, 0)
+        residuals = wanted
         sums = np.empty((self.n_models, 0))
         among = np.empty((0, 0))
-        for size in policy.rounds(n_vectors, whole.size):
+        for size in policy.rounds(most, self.n_models * self.is_packed):
             check_memory(40 * size**2, f"Compressing to {size:,} vectors", "Ask for fewer.")
             new = self._newcomers(chosen, among, residuals, size - len(chosen))
             order = np.argsort(chosen := np.append(chosen, new))
             chosen = chosen[order]
             sums = np.hstack([sums, self._sums(whole, self.own.indices, gram, new)])[:, order]
             among = gram.block(chosen, self.sources[chosen], float32=False)
-            if size < n_vectors:
+            if size != n_vectors:
                 projection = self._model(chosen, self._solved(chosen, among, sums.T))
                 residuals = wanted - self._of_models(projection, chosen, gram, models)
-            if size == n_vectors or np.abs(residuals).max() < policy.WORTH_FITTING * tol:
+            if size == n_vectors or np.abs(residuals).max() < fits_from:
                 function = self._fitted(chosen, among, sums)
                 given = self.given
                 changes = self._of_models(
@@ -109,6 +122,9 @@ class Compressor:
                 changes -= given.sums
                 if size == n_vectors or np.abs(changes).max() <= tol:
                     return Compressed(function, changes)
+                fits_from = (
+                    policy.WORTH_FITTING * tol * np.abs(residuals).max() / np.abs(changes).max()
+                )
         return Compressed(whole, np.zeros_like(self.given.sums))
 
     def _chunks(self, n_samples: int) -> list[slice]:
@@ -123,10 +139,12 @@ class Compressor:
         sums = gram.products(samples, self.sources[vectors], function.bounds, function.coef, False)
         return function.per_model(sums)
 
-    def _judged(self, gram: Gram, n_samples: int) -> _Samples:
+    def _judged(self, gram: Gram, owners: Indices) -> tuple[_Samples, Floats]:
+        """Return all targets, and the sums that they would have if `owners` were the winners."""
+        n_samples = len(owners)
         indices = np.arange(n_samples)
         winners = np.zeros(n_samples, np.intp)
-        sums = np.empty((len(self.deciding), n_samples))
+        sums, of_owners = np.empty((2, len(self.deciding), n_samples))
         function = self.function
 
         def judge(chunk: slice) -> None:
@@ -134,11 +152,12 @@ class Compressor:
             if self.scheme and self.is_won_by_pairs:
                 winners[chunk] = self.scheme.labels(every + function.intercept[:, None])
             sums[:, chunk] = np.take_along_axis(every, self.deciding[:, winners[chunk]], 0)
+            of_owners[:, chunk] = np.take_along_axis(every, self.deciding[:, owners[chunk]], 0)
 
         self.workers.map(judge, self._chunks(n_samples), self._in_threads(gram))
         if not np.isfinite(sums).all():
             raise ValueError("The kernel overflows float64 on this data. Scale the features.")
-        return _Samples(gram, indices, winners, sums)
+        return _Samples(gram, indices, winners, sums), of_owners
 
     def _of_models(
         self, function: KernelExpansion, vectors: Indices, gram: Gram, models: Indices
@@ -290,6 +309,14 @@ class Compressor:
             rows = np.where(own < bounds[j], packed.row_against(i, j), packed.row_against(j, i))
             coef[rows, own] = ridged.solve(square, product[:, None], self.workers)[:, 0]
         return coef
+
+
+def _places_in(X: Collection, vectors: Collection, function: KernelExpansion) -> Indices | None:
+    """Return where the vectors are in X, if that is the training array, to spare their margins."""
+    support = function.support
+    if not (support and isinstance(X, np.ndarray) and X.shape == support.training_shape):
+        return None
+    return support.indices if np.array_equal(X[support.indices], dense(vectors)) else None
 
 
 def _segments(vectors: Indices, bounds: Indices) -> list[slice]:

@@ -19,11 +19,9 @@ from svmkit._sampling import scattered
 from svmkit._threads import OutOfTime, abandoned_when
 from svmkit._typing import Floats, Indices
 
-# Folds for up to so many samples, and beyond. A fold's model is fitted to fewer samples than the
-# whole one, which makes the threshold cautious, and matters less the more there are.
-_FOLDS_OF_FEW = 10
-_FEW_SAMPLES = 10_000
-_FOLDS_OF_MANY = 5
+# A fold's model has seen fewer samples than the whole one, which makes the threshold cautious. With
+# five folds, some kernels flag only a quarter of the rate.
+_N_FOLDS = 10
 _MATCHED_SAMPLES = 3000  # whose quantiles are smooth enough
 # A share of the threshold that is above rounding, so that scores which tie with it are inside.
 _CLEAR_OF_TIES = 1e-9
@@ -31,7 +29,7 @@ _CLEAR_OF_TIES = 1e-9
 
 def check_enough_samples(rate: float, n_samples: int) -> None:
     """A fresh sample has the lowest score of all with a probability of 1 / (n_samples + 1)."""
-    if n_samples < (least := max(_FOLDS_OF_FEW, math.ceil(1 / rate - 1 - 1e-9))):
+    if n_samples < (least := max(_N_FOLDS, math.ceil(1 / rate - 1 - 1e-9))):
         raise ValueError(
             f"false_alarm_rate={rate:g} needs at least {least:,} samples with weight, but X has "
             f"n_samples={n_samples}. Raise the rate, or add samples."
@@ -62,7 +60,6 @@ def held_out_threshold(
     """
     weights = problems.weights
     samples = problems.samples
-    n_folds = _FOLDS_OF_FEW if len(samples) <= _FEW_SAMPLES else _FOLDS_OF_MANY
     dealt = np.random.RandomState(0).permutation(samples)
     matched = samples[scattered(len(samples), _MATCHED_SAMPLES)]
     status = duals.report.status
@@ -89,10 +86,10 @@ def held_out_threshold(
     try:
         with abandoned_when(progress.is_overdue):
             whole = scores_of(duals, matched)
-            for fold in range(n_folds):
-                held_out = np.sort(dealt[fold::n_folds])
+            for fold in range(_N_FOLDS):
+                held_out = np.sort(dealt[fold::_N_FOLDS])
                 scores[held_out] = scores_without(held_out, whole)
-                progress.advance(0, f"fold {fold + 1} of {n_folds} for the threshold")
+                progress.advance(0, f"fold {fold + 1} of {_N_FOLDS} for the threshold")
     except OutOfTime:
         status[:] = Status.TIME_LIMIT
         return None

@@ -19,6 +19,8 @@ from svmkit._typing import Floats
 # Solutions, beyond which those that the bound does not use are forgotten. Each is as large as a
 # model's coefficients on all samples.
 _MOST_SOLUTIONS = 30
+_ROUND_NORM = 1.5  # from which the hull's own best weights are as good a step
+_LEAST_CENTRE = 1e-6  # a weight from which one step can come back
 _SLSQP = {"ftol": 1e-14, "maxiter": 300}
 
 
@@ -62,15 +64,29 @@ class Hull:
             self._gains = np.delete(self._gains, least)
             self._products = np.delete(np.delete(self._products, least, 1), least, 2)
 
-    def weights(self) -> Floats:
-        """Return the best weights for the hull, under a norm above 1."""
-        return self._maximise(lambda squares: (best_response(squares, self.norm), 0.0))
+    def first_stiffness(self, weights: Floats) -> float:
+        """Return one that suits the first solution, which is for these weights."""
+        if self.norm > 1:
+            return max(0, _ROUND_NORM - self.norm)
+        return float(weights @ self._products[:, 0, 0] / (4 * weights @ weights * self._gains[0]))
 
     def weights_near(self, centre: Floats, stiffness: float) -> Floats:
-        """Return the same under the l1 norm, at a cost of stiffness * |weights - centre|^2 / 2.
+        """Return the best weights for the hull that stay near `centre`, as `stiffness` asks.
 
-        Without that cost they would jump between corners.
+        Under a norm near 1, they would otherwise jump between corners.
         """
+        if self.norm == 1:
+            return self._on_the_simplex(centre, stiffness * self._gains.max())
+        # A rounder ball, which lies within that of the norm and touches it at the centre.
+        power = self.norm + stiffness
+        scales = np.maximum(centre, _LEAST_CENTRE) ** (stiffness / power)
+        weights = self._maximise(
+            lambda squares: (scales * best_response(scales * squares, power), 0)
+        )
+        return weights / np.linalg.norm(weights, self.norm)
+
+    def _on_the_simplex(self, centre: Floats, stiffness: float) -> Floats:
+        """A cost of stiffness * |weights - centre|^2 / 2 lets weights become exactly zero."""
 
         def respond(squares: Floats) -> tuple[Floats, float]:
             weights = _on_simplex(centre + squares / (2 * stiffness))

@@ -26,9 +26,9 @@ from svmkit.kernels import Kernel, Scaled, Sum
 
 # The KKT gap below which an SVM's duality gap is taken to be rounding.
 _LEAST_SVM_TOL = 1e-12
-# The factor by which the cost of a step falls after it has lowered the objective, and else rises.
+# The factor by which the stiffness falls after a step has lowered the objective, and else rises.
 _STIFFNESS_FACTOR = 2
-# As a share of the gap that is wanted: a cost so low that the hull's bound is nearly its best.
+# As a share of `tol`: a stiffness so low that the hull's bound is nearly its best.
 _BOUND_STIFFNESS = 0.1
 
 
@@ -83,22 +83,20 @@ class MultipleKernels:
             while Status.TIME_LIMIT not in duals.report.status:
                 gain, products = self._measured(duals.coef, hull.solutions)
                 hull.add(duals.coef, gain, products)
-                half_square = float(weights @ products[:, -1]) / 2
-                is_better = gain - half_square < best.objective
-                best = _Trial(weights, duals, gain - half_square) if is_better else best
+                objective = gain - float(weights @ products[:, -1]) / 2
+                is_better = objective < best.objective
+                best = _Trial(weights, duals, objective) if is_better else best
                 gap = math.inf
                 if not gain > 0:  # there is no support vector, under any weights
                     gap, status = 0.0, Status.CONVERGED
                     break
                 allowed = tol * best.objective
-                if norm == 1:
-                    stiffness *= _STIFFNESS_FACTOR ** (-1 if is_better else 1)
-                    stiffness = stiffness or half_square / 2 / float(weights @ weights)
-                    stiffness = max(stiffness, _BOUND_STIFFNESS * allowed)
-                    hull.weights_near(best.weights, _BOUND_STIFFNESS * allowed)
-                    weights = hull.weights_near(best.weights, stiffness)
-                else:
-                    weights = hull.weights()
+                stiffness *= _STIFFNESS_FACTOR ** (-1 if is_better else 1)
+                stiffness = stiffness or hull.first_stiffness(weights)
+                if stiffness:
+                    stiffness = max(stiffness, _BOUND_STIFFNESS * tol)
+                    hull.weights_near(best.weights, _BOUND_STIFFNESS * tol)
+                weights = hull.weights_near(best.weights, stiffness)
                 estimate = best.objective - hull.lower_bound
                 if estimate <= allowed or n_fits >= max_fits:
                     svm_gap = self._svm_gap(best)

@@ -5,6 +5,12 @@
 _FIRST_ROUND = 16
 _GROWTH = 0.3
 _LARGEST_ROUND = 400
+# The share where each round solves a system for each of more than so many pairs of classes.
+_GROWTH_OF_MANY_PAIRS = 0.8
+_MANY_PAIRS = 100
+#: The share of its vectors beyond which a model is not worth compressing to a `tol`. The time grows
+#: with the cube of their number.
+MOST_KEPT = 0.5
 # Candidates for each vector that joins, and at least: the largest residuals lie close together.
 _CANDIDATES_PER_VECTOR = 4
 _LEAST_CANDIDATES = 300
@@ -13,8 +19,9 @@ _LEAST_CANDIDATES = 300
 PIVOT_FLOOR = 0.3
 #: As a share of that floor, a pivot that is only rounding.
 LEAST_PIVOT = 1e-10
-#: Times `tol`: the projection's largest residual, from which least squares may meet `tol`.
-WORTH_FITTING = 3
+#: How much lower the largest change after least squares may be than the projection's largest
+#: residual, or than the last such fit suggests.
+WORTH_FITTING = 2
 # Samples in a least-squares fit for each coefficient, and at least. More lower its error by little.
 _SAMPLES_PER_VECTOR = 10
 _LEAST_SAMPLES = 3000
@@ -31,13 +38,14 @@ _CHUNK_VALUES = 1 << 21
 _WAVE_VALUES = 1 << 24
 
 
-def rounds(n_vectors: int, n_available: int) -> list[int]:
-    """Return the rising numbers of vectors to try. All that are available need no trying."""
+def rounds(n_vectors: int, n_pairs: int) -> list[int]:
+    """Return the rising numbers of vectors to try."""
+    growth = _GROWTH_OF_MANY_PAIRS if n_pairs > _MANY_PAIRS else _GROWTH
     sizes = [0]
     while sizes[-1] < n_vectors:
-        step = min(max(_FIRST_ROUND, int(_GROWTH * sizes[-1])), _LARGEST_ROUND)
+        step = min(max(_FIRST_ROUND, int(growth * sizes[-1])), _LARGEST_ROUND)
         sizes.append(min(sizes[-1] + step, n_vectors))
-    return [size for size in sizes[1:] if size < n_available]
+    return sizes[1:]
 
 
 def candidates(n_joining: int) -> int:
