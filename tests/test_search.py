@@ -362,7 +362,7 @@ def test_recursive_feature_elimination(search):
     assert selector.support_.tolist() == [True, False, False, False, False]
     best = selector.estimator_
     assert_array_equal(best.coef_, best.best_estimator_.coef_)
-    assert hasattr(best, "support_") == isinstance(search, SVCCV)
+    assert_array_equal(best.support_, best.best_estimator_.support_)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

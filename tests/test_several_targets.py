@@ -260,7 +260,7 @@ def test_a_model_is_exported_rightly_or_refused(model, tmp_path):
         svmkit.diagnose(model, X, Y[:, 0])
     with pytest.raises(ValueError, match="MarginDisplay takes a model of one"):
         MarginDisplay.from_estimator(model, X, Y[:, 0])
-    if hasattr(model, "support_"):
+    if hasattr(model, "support_vectors_"):
         with pytest.raises(ValueError, match="several labels or targets"):
             svmkit.save_libsvm_model(model, tmp_path / "model")
 

@@ -166,7 +166,7 @@ class OneClassSVM(OutlierMixin, SupportVectorEstimator):
         if rate:
             check_enough_samples(rate, len(problems.samples))
         duals = super()._solve(matrix, problems, progress)
-        self._threshold_shift = 0.0
+        self.__dict__.pop("_threshold_shift", None)
         if rate and duals.report.status[0] != Status.NO_DIRECTION:
             fit = matrix, self._formulation(), problems, self._settings(), progress
             if (threshold := held_out_threshold(rate, *fit, duals)) is not None:
