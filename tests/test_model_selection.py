@@ -1,6 +1,7 @@
 """svmkit.model_selection gives the answers of scikit-learn's functions, from one kernel matrix."""
 
 import inspect
+import math
 import os
 import signal
 import threading
@@ -194,6 +195,21 @@ def test_permutations_are_scikit_learns(model, groups, calls, monkeypatch):
     ):
         assert_allclose(answer, other, atol=1e-6)
     assert own[2] == 1 / 8
+
+
+@pytest.mark.parametrize("sizes", [(20, 20), (7, 31), (5, 11, 11, 18), (6, 7, 8, 9, 10, 11)])
+def test_permutations_share_stratified_splits(sizes, monkeypatch):
+    y = np.repeat(list("zebras")[: len(sizes)], sizes)
+    X = noisy(len(y))[0]
+    options = {"cv": 4, "n_permutations": 40}
+    expected = theirs.permutation_test_score(SVC(), X, y, **options)[1]
+    split = theirs.StratifiedKFold.split
+    asked = []
+    monkeypatch.setattr(
+        theirs.StratifiedKFold, "split", lambda *a, **k: asked.append(1) or split(*a, **k)
+    )
+    assert_allclose(ours.permutation_test_score(SVC(), X, y, **options)[1], expected)
+    assert len(asked) <= math.factorial(len(sizes))
 
 
 @pytest.mark.parametrize("cv", [3, ShuffleSplit(2, random_state=0)], ids=repr)

@@ -118,8 +118,8 @@ def _compress_in_place(
     changed = np.nan
     if has_labels:
         differs = labels != estimator.predict(X)
-        changed = np.count_nonzero(differs.sum(axis=1) if differs.ndim > 1 else differs)
-        changed /= differs.shape[0]
+        by_sample = differs.sum(axis=1) if differs.ndim > 1 else differs
+        changed = float(np.mean(by_sample > 0))
     estimator.compression_ = {
         "n_vectors_before": whole.size,
         "n_vectors": function.size,

@@ -1,7 +1,7 @@
 """The models of one estimator or search on many folds of the same samples."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from numbers import Integral
@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import StratifiedKFold, check_cv
 from sklearn.utils import indexable
 
 from svmkit._data.collection import take
 from svmkit._estimators.learners import ON_FOLDS, EstimatorLearner
 from svmkit._estimators.search import SVCCV, SVRCV, KernelSearch
 from svmkit._fit.progress import Progress
+from svmkit._plan.search import KEPT_SPLITS
 from svmkit._search.evaluation import Evaluator
 from svmkit._search.folds import Fold, checked_splits
 from svmkit._search.grid import Cell
@@ -25,7 +26,7 @@ from svmkit._search.refits import FoldFit
 from svmkit._search.scoring import SINGLE, Scorers, Scoring
 from svmkit._search.spread import is_on_cluster
 from svmkit._threads import Workers
-from svmkit._typing import Collection, Floats, Matrix, MatrixLike, Vector
+from svmkit._typing import Collection, Floats, Indices, Matrix, MatrixLike, Vector
 from svmkit._validation import check_values
 
 
@@ -91,6 +92,7 @@ class Resampling:
         self.warnings: list[Warning] = []
         self._X, y, self._groups = indexable(call.X, call.y, call.groups)
         self._cv = check_cv(call.cv, y, classifier=is_classifier(estimator))
+        self._stratified: dict[bytes, Indices] = {}
         self._is_weighted = sample_weight is not None
         if self.search is not None:
             self.search._check_combinations()
@@ -105,7 +107,7 @@ class Resampling:
 
     def folds(self, y: Matrix) -> list[Fold]:
         """Return the folds for the view's y, or for a permutation of it."""
-        splits = self._cv.split(self._X, y, groups=self._groups)
+        splits = self._splits(y)
         samples = np.arange(len(self.view))
         folds = []
         for train, test in checked_splits(splits, samples):
@@ -116,6 +118,29 @@ class Resampling:
         if not folds:
             raise Unsuited
         return folds
+
+    def _splits(self, y: Matrix) -> Iterable[tuple[Indices, Indices]]:
+        """A splitter's checks take longer than a small fit, so permutations share its answers.
+
+        Unshuffled, `StratifiedKFold` numbers the classes as they first appear, and then goes by
+        their sizes and by each sample's rank in its class.
+        """
+        cv = self._cv
+        if type(cv) is not StratifiedKFold or cv.shuffle or y.ndim != 1:
+            return cv.split(self._X, y, groups=self._groups)
+        _, firsts, codes, sizes = np.unique(y, True, True, True)
+        order = firsts[codes].argsort(kind="stable")
+        key = sizes[firsts.argsort()].tobytes()
+        fold_of = np.empty(len(y), np.intp)
+        if key in self._stratified:
+            fold_of[order] = self._stratified[key]
+        else:
+            for fold, (_, test) in enumerate(cv.split(self._X, y, groups=self._groups)):
+                fold_of[test] = fold
+            if len(self._stratified) < KEPT_SPLITS:
+                self._stratified[key] = fold_of[order]
+        masks = (fold_of == fold for fold in range(cv.n_splits))
+        return [((~is_test).nonzero()[0], is_test.nonzero()[0]) for is_test in masks]
 
     def scores(self, folds: list[Fold], scoring: Scoring, share: float) -> Floats:
         """Return each fold's score. They are this `share` of all the work."""

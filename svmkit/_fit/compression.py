@@ -102,14 +102,14 @@ class Compressor:
             wanted = np.take_along_axis(wanted, models, 0)
         residuals = wanted
         sums = np.empty((self.n_models, 0))
-        among = np.empty((0, 0))
+        among: Floats = np.empty((0, 0))
         for size in policy.rounds(most, self.n_models * self.is_packed):
             check_memory(40 * size**2, f"Compressing to {size:,} vectors", "Ask for fewer.")
             new = self._newcomers(chosen, among, residuals, size - len(chosen))
             order = np.argsort(chosen := np.append(chosen, new))
             chosen = chosen[order]
             sums = np.hstack([sums, self._sums(whole, self.own.indices, gram, new)])[:, order]
-            among = gram.block(chosen, self.sources[chosen], float32=False)
+            among = np.asarray(gram.block(chosen, self.sources[chosen], float32=False), float)
             if size != n_vectors:
                 projection = self._model(chosen, self._solved(chosen, among, sums.T))
                 residuals = wanted - self._of_models(projection, chosen, gram, models)

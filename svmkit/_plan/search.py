@@ -20,12 +20,14 @@ LEAST_SEED_SPREAD = 10
 POLISHED_FOLDS = 25
 #: Variables in a problem of the compiled batch, which is one working set.
 LARGEST_BATCHED = LARGEST_SET
+#: Stratified splits that a permutation test keeps: one for each order of up to four classes.
+KEPT_SPLITS = 24
 
 _FOLDS_AT_A_TIME = 500  # of a permutation test, each of which holds a y
 # Jobs for each thread in a wave. Fewer would leave threads idle at its end, and more matrices cost
 # fresh memory. While those take no more than so many bytes, a wave may have the second number.
 _JOBS_PER_THREAD = 2
-_SMALL_WAVE_BYTES = 64 << 20
+_SMALL_WAVE_BYTES = 128 << 20
 _JOBS_PER_THREAD_IF_SMALL = 64
 _PATH_BYTES = 512 << 20  # for the working sets of all jobs that run at once
 _PARALLEL_FROM = 300  # samples in all folds of a job, below which it is mostly Python

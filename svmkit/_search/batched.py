@@ -124,11 +124,13 @@ class Batches(NamedTuple):
         """Return K[test] @ beta, of shape (n_steps, n_folds, n_held_out), in at most one pass."""
         place = np.full(len(self.shared.view), -1)
         place[paths.samples] = np.arange(len(paths.samples))
-        if (place[self.test] >= 0).all():
-            return np.array([step.point.products[:, place[self.test]] for step in steps])
-        beta = np.concatenate([np.where(s.is_solved[:, None], s.point.beta, 0) for s in steps])
-        support = np.flatnonzero(beta.any(axis=0))
-        bounds = np.array([0, len(support)])
-        coef = beta.take(support, axis=1)
-        sums = paths.gram.products(self.test, paths.samples[support], bounds, coef, paths.float32)
-        return sums.reshape(len(steps), len(self.folds), -1)
+        place = place[self.test]
+        sums = np.array([step.point.products.take(place, axis=1) for step in steps])
+        if len(others := np.flatnonzero(place < 0)):
+            beta = np.concatenate([np.where(s.is_solved[:, None], s.point.beta, 0) for s in steps])
+            support = np.flatnonzero(beta.any(axis=0))
+            bounds = np.array([0, len(support)])
+            product = paths.samples[support], bounds, beta.take(support, axis=1), paths.float32
+            missing = paths.gram.products(self.test[others], *product)
+            sums[:, :, others] = missing.reshape(len(steps), len(self.folds), -1)
+        return sums
