@@ -27,6 +27,9 @@ from svmkit._estimators.svr import NuSVR as NuSVR
 from svmkit._interchange.libsvm_reader import load_libsvm_model as load_libsvm_model
 from svmkit._interchange.libsvm_writer import save_libsvm_model as save_libsvm_model
 from svmkit._interchange.scikit_learn import from_sklearn as from_sklearn
+from svmkit._interchange.to_scikit_learn import to_sklearn as to_sklearn
+from svmkit._patch import patch_sklearn as patch_sklearn
+from svmkit._patch import unpatch_sklearn as unpatch_sklearn
 from svmkit._versions import show_versions as show_versions
 
 __version__: str

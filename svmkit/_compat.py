@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import sklearn
+from scipy import sparse
 from sklearn.callback import CallbackSupportMixin
 from sklearn.utils import metadata_routing
 
@@ -61,6 +62,47 @@ def _metadata_for_hooks(estimator: Any, sample_weight: Any) -> list[dict[str, An
 def set_thread_limit(pool: Any, threads: int) -> None:
     """OpenBLAS's public method heeds only one thread."""
     getattr(pool, "_real_set_num_threads", pool.set_num_threads)(threads)
+
+
+def sklearn_svm(name: str) -> Any:
+    """Return scikit-learn's own class, also while `sklearn.svm` is patched."""
+    return getattr(import_module("sklearn.svm._classes"), name)
+
+
+def set_libsvm_state(model: Any, libsvm: Any, sign: float, gamma: float, samples: Any) -> None:
+    """Give an estimator of `sklearn.svm` a `LibsvmModel`, as its compiled code reads one.
+
+    Its public coefficients have this `sign`. `samples` are what a kernel function is called on.
+    """
+    vectors = np.empty((0, 0)) if libsvm.vectors is None else libsvm.vectors
+    coef = np.ascontiguousarray(libsvm.coef, float)
+    model._sparse = sparse.issparse(vectors)
+    if model._sparse:
+        vectors = sparse.csr_matrix(vectors, dtype=float)
+        vectors = sparse.csr_matrix((vectors.data, vectors.indices, vectors.indptr), vectors.shape)
+        vectors.sort_indices()
+        # Its values are read as a dense array, so the zeros must be stored too.
+        stored = sparse.csr_matrix(np.ones(coef.shape))
+        stored.data = coef.flatten()
+        coef = stored
+    model.support_vectors_ = vectors if model._sparse else np.array(vectors, float, order="C")
+    model.support_ = libsvm.support.astype(np.int32)
+    # A model without classes has its one count twice.
+    model._n_support = np.resize(libsvm.n_support, max(2, len(libsvm.n_support))).astype(np.int32)
+    model._dual_coef_ = coef
+    model._intercept_ = np.array(libsvm.intercept, float)
+    model.dual_coef_ = sign * coef
+    model.intercept_ = sign * model._intercept_
+    model._probA, model._probB = (np.array(row, float) for row in libsvm.sigmoids)
+    model._effective_probability = bool(libsvm.sigmoids.size)
+    model._gamma = gamma
+    if samples is not None:
+        model._BaseLibSVM__Xfit = samples
+
+
+def calibrates_probabilities() -> bool:
+    """From 1.10 on, `CalibratedClassifierCV` prefers a member's probabilities to its margins."""
+    return hasattr(import_module("sklearn.calibration"), "_ensure_logits")
 
 
 def fitted_gamma(model: Any) -> float:

@@ -157,5 +157,4 @@ def test_refusals():
             compress(other, data, tol=1)
     with pytest.raises(NotFittedError):
         compress(SVC(), X, tol=1)
-    with pytest.raises(ValueError, match="Diagnose the original"):
-        svmkit.diagnose(compress(model, X, n_vectors=5), X, y)
+    assert np.isnan(svmkit.diagnose(compress(model, X, n_vectors=5), X, y).dual_objective).all()

@@ -4,12 +4,17 @@ import pytest
 import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import clone, is_classifier
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine, make_moons
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 from truth import ESTIMATORS, data_for, noisy
+from wrapped import WRAPPED
 
+import svmkit
 from svmkit import SVC, SVCCV, SVR, LinearSVC, LinearSVR, OneClassSVM, OnlineSVC, diagnose
 
 
@@ -98,6 +103,78 @@ def test_each_mistake_is_found():
         assert "unconverged" in kinds(SVC(max_iter=50), X, y)
 
 
+def test_useless_models_are_found():
+    X, y, signal = noisy(400)
+    noise = np.random.default_rng(5).normal(size=(400, 40))
+    assert "target_scale" in kinds(SVR(), X, 1e4 * signal)
+    assert "target_scale" in kinds(svmkit.NuSVR(), X, 1e4 * signal)
+    assert "target_scale" in kinds(SVR(), X, 1e-3 * signal)
+    scaled = TransformedTargetRegressor(SVR(epsilon=0.3), transformer=StandardScaler())
+    assert not kinds(scaled, X, 1e4 * signal)
+    assert kinds(LinearSVR(), X, X[:, 0] ** 2) == {"useless"}
+    assert kinds(OneClassSVM(nu=0.01, gamma=0.3), noise[:, :10]) == {"false_alarms"}
+    assert not kinds(OneClassSVM(nu=0.01, gamma=0.3, false_alarm_rate=0.05), noise[:, :10])
+    for model, data, target, kind in [
+        (SVC(C=100), noise, y, "overfit"),
+        (svmkit.KernelRidge(0.001, kernel="rbf"), noise, signal, "overfit"),
+        (OneClassSVM(nu=0.01, gamma=0.3), noise[:, :10], y, "false_alarms"),
+        (SVC(), X, y, None),
+    ]:
+        train, test = (data[:200], target[:200]), (data[200:], target[200:])
+        report = diagnose(model.fit(*train), *train, X_test=test[0], y_test=test[1])
+        assert [own.kind for own in report.findings if own.kind != "support"] == [kind] * bool(kind)
+        if hasattr(model, "score"):
+            assert report.train_score == pytest.approx(model.score(*train))
+            assert report.test_score == pytest.approx(model.score(*test))
+        assert "test score" in str(report)
+
+
+def test_advice_names_only_parameters_that_the_model_has():
+    X = noisy(1000)[0]
+    rings = np.hypot(X[:, 0], X[:, 1]) > 1.2
+    linear = str(diagnose(SVC(kernel="linear").fit(X, rings), X, rings))
+    assert "RBF" in linear
+    assert "gamma" not in linear
+    X, rare = X[:200], np.arange(200) % 20 == 0
+    assert "aise C" not in str(diagnose(svmkit.RVC().fit(X, rare), X, rare))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("model", WRAPPED, ids=lambda model: type(model).__name__)
+def test_every_estimator_and_wrapper(model, classes):
+    X, labels, signal = noisy(
+        90, classes=2 if hasattr(model, "response_method") else classes, noise=0.2
+    )
+    y = np.array(list("abc"))[labels] if is_classifier(model) else signal
+    y = np.c_[y, y[::-1]] if "MultiOutput" in type(model).__name__ else y
+    frame = pd.DataFrame(X * [1, 1, 1e3], columns=["a", "b", "c"])
+    model = clone(model).fit(frame, y)
+    report = diagnose(model, frame, y)
+    assert "unscaled" in [finding.kind for finding in report.findings]
+    assert report.slack.shape == report.role.shape == (90,)
+    assert "support" in str(report)
+    if is_classifier(model) and y.ndim == 1:
+        assert_array_equal(report.role == "misclassified", model.predict(frame) != y)
+
+
+def test_a_wrapper_has_the_geometry_of_its_members():
+    X, y, _ = noisy(90, classes=3)
+    for wrapper, scheme in (OneVsRestClassifier, "ovr"), (OneVsOneClassifier, "ovo"):
+        models = wrapper(SVC(gamma=0.3)), SVC(gamma=0.3, multi_class=scheme)
+        wrapped, plain = (diagnose(model.fit(X, y), X, y) for model in models)
+        assert_allclose(wrapped.dual_objective, plain.dual_objective)
+        assert_allclose(wrapped.slack, plain.slack, atol=1e-7)
+
+
+def test_a_pipeline_that_resamples():
+    make = pytest.importorskip("imblearn.pipeline", exc_type=ImportError).make_pipeline
+    sampler = pytest.importorskip("imblearn.over_sampling").SMOTE()
+    X, y, _ = noisy(200, classes=4)
+    report = diagnose(make(StandardScaler(), sampler, SVC()).fit(X, y == 0), X, y == 0)
+    assert not report.findings
+    assert np.isnan(report.dual_objective).all()
+
+
 def test_the_report_prints_and_keeps_names_as_text():
     X, y, _ = noisy(classes=3)
     frame = pd.DataFrame(X * [1, 1e3, 1], columns=["a", "<b>", "c"])
@@ -120,5 +197,5 @@ def test_wrong_arguments_are_named():
             diagnose(model, *arguments)
     with pytest.raises(NotFittedError):
         diagnose(SVC(), X, y)
-    with pytest.raises(TypeError, match="SVM of svmkit"):
+    with pytest.raises(TypeError, match="estimator of svmkit"):
         diagnose(sklearn.svm.SVC().fit(X, y), X, y)

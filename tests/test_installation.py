@@ -64,7 +64,7 @@ def test_private_modules_of_others_are_imported_in_one_place():
         for module in imported_modules(path)
         if "._" in module and not module.startswith("svmkit") and path.name != "_compat.py"
     }
-    assert private == {("onnx", "skl2onnx._parse")}
+    assert private == {("onnx", "skl2onnx._parse"), ("onnx", "skl2onnx.common._registration")}
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,15 @@ import pandas as pd
 import pytest
 from matplotlib.contour import ContourSet
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone, is_classifier
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from truth import ESTIMATORS, data_for, noisy
+from wrapped import WRAPPED
 
+import svmkit
 from svmkit import SVC, SVCCV, SVR, LinearSVC, LinearSVR, NuSVR, OnlineSVC
 from svmkit.plot import KernelDisplay, MarginDisplay, SearchDisplay
 
@@ -45,6 +48,43 @@ def test_every_estimator_and_shape_is_drawn(estimator, d, classes):
     y = signal if estimator in (SVR, NuSVR, LinearSVR) else labels
     display = MarginDisplay.from_estimator(estimator().fit(X, y), X, y, grid_resolution=20)
     assert ("rows" if y is signal or estimator is ESTIMATORS[-1] else "1") in legend(display)
+
+
+@pytest.mark.parametrize("d", [2, 3])
+@pytest.mark.parametrize("model", WRAPPED, ids=lambda model: type(model).__name__)
+def test_wrappers_and_test_rows_are_drawn(model, d):
+    X, labels, signal = noisy(60, d, 2 if d == 2 or hasattr(model, "response_method") else 3)
+    y = labels if is_classifier(model) else signal
+    y = np.c_[y, y[::-1]] if "MultiOutput" in type(model).__name__ else y
+    model = clone(model).fit(X, y)
+    options = {"X_test": X[:9] + 0.1, "y_test": y[:9], "grid_resolution": 10}
+    assert "test rows" in legend(MarginDisplay.from_estimator(model, X, y, **options))
+    assert KernelDisplay.from_estimator(model, X, y).matrix.shape == (60, 60)
+
+
+def test_a_rare_class_has_the_same_area():
+    X, y, _ = noisy(500, classes=50)
+    ax = MarginDisplay.from_estimator(SVC().fit(X, y == 0), X, y == 0).ax_
+    corners = [patch.get_xy().T for patch in ax.patches]
+    assert_allclose(*(np.trapezoid(heights, places) for places, heights in corners))
+
+
+def test_a_search_map_has_no_holes_and_one_over_c_is_a_curve():
+    X, y, _ = noisy(60)
+    display = SearchDisplay.from_estimator(SVCCV(cv=2).fit(X, y))
+    assert np.isnan(display.scores).any()
+    assert np.isfinite(display.image_.get_array().data).all()
+    search = svmkit.LinearSVCCV(Cs=[10, 0.1, 1], scoring=["accuracy", "f1"], refit="one_se")
+    line = SearchDisplay.from_estimator(make_pipeline(search).fit(X, y)).line_
+    assert_allclose(
+        line.get_data(), [[0.1, 1, 10], search.cv_results_["mean_test_accuracy"][[1, 2, 0]]]
+    )
+    ridge = svmkit.KernelRidgeCV().fit(X, y)
+    display = SearchDisplay.from_estimator(ridge)
+    assert (display.Cs[display.best[0]], display.gammas[display.best[1]]) == (
+        ridge.alpha_,
+        ridge.gamma_,
+    )
 
 
 def test_the_tube_has_the_width_of_epsilon():

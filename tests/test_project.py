@@ -33,7 +33,7 @@ LAYERS = [
     "_search",
     "_estimators",
     "_diagnosis _interchange",
-    "plot onnx dask model_selection _versions __init__",
+    "plot onnx dask model_selection _versions _patch __init__ __main__",
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 

@@ -256,10 +256,10 @@ def test_a_model_is_exported_rightly_or_refused(model, tmp_path):
     for method, values, declared in outputs:
         assert_allclose(values, getattr(model, method)(X), atol=1e-10)
         assert declared.shape == [None, 2]
-    with pytest.raises(ValueError, match="diagnose takes a model of one"):
+    with pytest.raises(ValueError, match="y has 1 columns"):
         svmkit.diagnose(model, X, Y[:, 0])
-    with pytest.raises(ValueError, match="MarginDisplay takes a model of one"):
-        MarginDisplay.from_estimator(model, X, Y[:, 0])
+    assert len(svmkit.diagnose(model, X, Y).n_free) == 2
+    assert MarginDisplay.from_estimator(model, X, Y).ax_.has_data()
     if hasattr(model, "support_vectors_"):
         with pytest.raises(ValueError, match="several labels or targets"):
             svmkit.save_libsvm_model(model, tmp_path / "model")

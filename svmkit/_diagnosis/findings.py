@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
+from svmkit._diagnosis import remedies
 from svmkit._public import public
 from svmkit._typing import Floats, Matrix
 
@@ -18,8 +19,8 @@ class Finding(NamedTuple):
     Attributes
     ----------
     kind : str
-        One of "unscaled", "offset", "support", "gamma_large", "gamma_small", "class", "indefinite"
-        and "unconverged".
+        One of "unscaled", "offset", "support", "gamma_large", "gamma_small", "class", "indefinite",
+        "unconverged", "target_scale", "useless", "overfit" and "false_alarms".
     problem : str
         What was seen.
     remedy : str
@@ -83,7 +84,7 @@ def about_kernel(block: Floats, name: str) -> Iterator[Finding]:
             "gamma_small",
             "gamma is far too small: nearly all kernel values are above 0.998, so the rows all "
             "look alike and the model is at best linear.",
-            "Raise gamma: start from gamma='scale', or search with SVCCV or SVRCV.",
+            "Raise gamma: start from gamma='scale', and search around that.",
         )
 
 
@@ -94,14 +95,17 @@ def about_neighbours(similarity: Floats) -> Iterator[Finding]:
             "gamma_large",
             "gamma is far too large: most rows have no neighbour within the kernel's reach, so the "
             "model memorises them and gives new rows a constant.",
-            "Lower gamma: start from gamma='scale', or search with SVCCV or SVRCV.",
+            "Lower gamma: start from gamma='scale', and search around that.",
         )
 
 
 def about_support(share: float, model: BaseEstimator) -> Iterator[Finding]:
     is_expected = getattr(model, "nu", 0) >= 0.8 or hasattr(model, "quantile")
     if share > 0.9 and not is_expected:
-        remedy = "Raise C if the training error is high, and lower gamma if it is nearly zero."
+        remedy = (
+            f"If the training error is high: {remedies.to_fit_more(model)} "
+            f"If it is nearly zero: {remedies.to_fit_less(model)}"
+        )
         if hasattr(model, "epsilon"):
             remedy = "Raise epsilon to about the noise in y. " + remedy
         yield Finding(
@@ -109,19 +113,6 @@ def about_support(share: float, model: BaseEstimator) -> Iterator[Finding]:
             f"Nearly every row ({share:.0%}) is a support vector, so the model is slow, and "
             "probably fits too little or too much.",
             remedy,
-        )
-
-
-def about_classes(y: np.ndarray, predicted: np.ndarray) -> Iterator[Finding]:
-    classes, sizes = np.unique(y, return_counts=True)
-    missed = ~np.isin(classes, predicted)
-    if missed.any():
-        listed = ", ".join(map(repr, classes[missed][:5].tolist()))
-        yield Finding(
-            "class",
-            f"{missed.sum()} of {len(classes)} classes are never predicted, not even for their "
-            f"own rows: {listed}, with {sizes[missed].sum() / len(y):.1%} of the rows.",
-            "For imbalanced classes set class_weight='balanced'; otherwise raise C.",
         )
 
 

@@ -3,14 +3,17 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from svmkit._model import packed
 from svmkit._model.expansion import KernelExpansion, Support
 from svmkit._model.model import Classes, Model
 from svmkit._model.schemes import Scheme
-from svmkit._typing import Collection, Floats, Indices
+from svmkit._typing import Collection, Floats, Indices, Matrix
 from svmkit.kernels import Kernel
 from svmkit.kernels._basis import Basis
+
+_MOST_ROUNDING = 1e-8  # in a margin
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,22 @@ class LibsvmModel:
         scheme = Scheme("ovo", np.ones(k, bool), np.arange(k))  # LIBSVM's rule at a margin of zero
         sigmoids = self.sigmoids * [[1], [sign]] if self.sigmoids.size else None
         return Model(function, Classes(labels.copy(), scheme, np.ones(k), sigmoids=sigmoids))
+
+    def sum_loses_digits(self) -> bool:
+        """LIBSVM adds up a linear kernel's terms, which cancel on unscaled data with a large C."""
+        squares = np.ravel(sparse.csr_array(self.vectors).power(2).sum(axis=1))
+        return np.finfo(float).eps * (np.abs(self.coef) @ squares).max(initial=0) > _MOST_ROUNDING
+
+    def as_weights(self, weights: Matrix) -> LibsvmModel:
+        """Return the same linear models, each with its weights as its only support vector."""
+        k = len(self.n_support)
+        n = len(self.intercept)
+        coef = np.full((1, 1), model_sign(self.n_support))
+        n_support = np.ones(1, np.intp)
+        if k > 1:
+            coef = coef * (packed.opponents(packed.pairs(k)[0], k) == packed.pairs(k)[1])
+            n_support = np.arange(k)[::-1]  # each vector goes to the first class of its pair
+        return replace(self, vectors=weights, support=np.arange(n), n_support=n_support, coef=coef)
 
     def with_classes(self, chosen: Indices) -> LibsvmModel:
         """Return the pairs among these classes, numbered in this order."""

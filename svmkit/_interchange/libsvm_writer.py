@@ -5,7 +5,6 @@ import shutil
 import uuid
 import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
@@ -18,15 +17,12 @@ from svmkit._estimators.access import fitted_model
 from svmkit._estimators.svm_base import SupportVectorEstimator
 from svmkit._interchange.exporting import refusal, standard_name, whole_numbers
 from svmkit._interchange.libsvm_format import ESTIMATORS, INTEGER_BITS, KERNELS, NOISE_MODELS
-from svmkit._interchange.libsvm_model import LibsvmModel, model_sign
-from svmkit._model import packed
+from svmkit._interchange.libsvm_model import LibsvmModel
 from svmkit._model.expansion import KernelExpansion
 from svmkit._model.model import Classes
 from svmkit._public import public
-from svmkit._typing import Matrix
 
 _TARGET = "LIBSVM's format"
-_MOST_ROUNDING = 1e-8  # in a margin
 _SVM_TYPES = {estimator: name for name, estimator in ESTIMATORS.items()}
 _KERNEL_TYPES = {ours: (name, keys) for name, (ours, keys) in KERNELS.items()}
 
@@ -67,8 +63,8 @@ def save_libsvm_model(
     svm_type = _SVM_TYPES[type(model)]
     kernel_type, keys = _KERNEL_TYPES[standard_name(model, kernel, _TARGET)]
     libsvm = LibsvmModel.of(function, classes, has_vectors=kernel_type != "precomputed")
-    if kernel_type == "linear" and _sum_loses_digits(libsvm):
-        libsvm = _as_weights(libsvm, model.coef_)
+    if kernel_type == "linear" and libsvm.sum_loses_digits():
+        libsvm = libsvm.as_weights(model.coef_)
     if classes:
         libsvm, ending = _classifier_entries(model, classes, libsvm)
     else:
@@ -87,24 +83,6 @@ def save_libsvm_model(
     given = {key: row for key, row in header.items() if np.size(row) or key == "rho"}
     lines = (_line(key, *np.ravel(row).tolist()) for key, row in given.items())
     _write_whole(Path(path), chain(lines, ["SV\n"], _vector_lines(libsvm, int(not zero_based))))
-
-
-def _sum_loses_digits(libsvm: LibsvmModel) -> bool:
-    """LIBSVM adds up a linear kernel's terms, which cancel on unscaled data with a large C."""
-    squares = np.ravel(sparse.csr_array(libsvm.vectors).power(2).sum(axis=1))
-    return np.finfo(float).eps * (np.abs(libsvm.coef) @ squares).max(initial=0) > _MOST_ROUNDING
-
-
-def _as_weights(libsvm: LibsvmModel, weights: Matrix) -> LibsvmModel:
-    """Return the same linear models, each with its weights as its only support vector."""
-    k = len(libsvm.n_support)
-    n = len(libsvm.intercept)
-    coef = np.full((1, 1), model_sign(libsvm.n_support))
-    n_support = np.ones(1, np.intp)
-    if k > 1:
-        coef = coef * (packed.opponents(packed.pairs(k)[0], k) == packed.pairs(k)[1])
-        n_support = np.arange(k)[::-1]  # each vector goes to the first class of its pair
-    return replace(libsvm, vectors=weights, support=np.arange(n), n_support=n_support, coef=coef)
 
 
 def _classifier_entries(

@@ -4,14 +4,13 @@ import copy
 from dataclasses import replace
 
 import numpy as np
-from sklearn import svm
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
 from svmkit import _validation as rules
-from svmkit._compat import fitted_gamma, fitted_sigmoids
+from svmkit._compat import fitted_gamma, fitted_sigmoids, sklearn_svm
 from svmkit._data.collection import as_collection, count, dense, take
 from svmkit._estimators.access import with_model
 from svmkit._estimators.linear import LinearSVC, LinearSVR
@@ -27,7 +26,7 @@ from svmkit.kernels._naming import as_kernel
 from svmkit.kernels._supplied import Function
 
 _TWINS = {
-    getattr(svm, ours.__name__): ours
+    sklearn_svm(ours.__name__): ours
     for ours in (SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR)
 }
 _COPIED = ("feature_names_in_", "n_features_in_", "n_iter_", "fit_status_")
@@ -145,6 +144,6 @@ def _kernel_model(model: BaseEstimator, X: Collection, probability: bool) -> Mod
         class_weight=factors,
         break_ties=bool(model.break_ties),
         # scikit-learn's NuSVC ignores its class weights.
-        decision_weights=factors.copy() if isinstance(model, svm.SVC) else None,
+        decision_weights=factors.copy() if isinstance(model, sklearn_svm("SVC")) else None,
     )
     return value._replace(classes=weighted)

@@ -6,56 +6,40 @@ ONNX's own SVM operators store float32 and know only LIBSVM's votes, so these ar
 from itertools import pairwise
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from svmkit._data.collection import dense
-from svmkit._interchange.exporting import refusal, standard_name
+from svmkit._interchange.exporting import refusal
 from svmkit._model import packed
 from svmkit._model.expansion import KernelExpansion
 from svmkit._model.model import LinearWeights
 from svmkit._typing import Floats, Matrix
-from svmkit.kernels import Kernel
+from svmkit.onnx import _kernels
 from svmkit.onnx._graph import Graph
 
-_MOST_BYTES = 2**31  # of a protobuf message
 
-
-def margins(
-    g: Graph, estimator: BaseEstimator, function: KernelExpansion | LinearWeights, X: str
-) -> str:
+def margins(g: Graph, function: KernelExpansion | LinearWeights, X: str) -> str:
     """Return a column for each binary model."""
     if isinstance(function, LinearWeights):
-        sums = g("MatMul", X, _stored(estimator, function.coef).T)
-    elif (name := standard_name(estimator, function.kernel, "ONNX")) == "linear":
-        sums = g("MatMul", X, _stored(estimator, estimator.coef_).T)
-    elif not function.size:
-        sums = g("MatMul", X, np.zeros((estimator.n_features_in_, len(function.intercept))))
-    elif name == "precomputed":
+        return g("Add", g("MatMul", X, _stored(g, function.coef).T), function.intercept)
+    kernel = function.kernel
+    if not (kernel._is_of_vectors or kernel._name == "precomputed"):
+        shown = getattr(kernel, "function", kernel)
+        raise refusal(g.model, "ONNX", f"its kernel {shown!r} is no built-in kernel of vectors")
+    if not function.size:
+        sums = g("Mul", g.take(X, [0]), np.zeros(len(function.intercept)))
+    elif kernel._is_linear:
+        weights = function.linear_weights(None) if function.weights is None else function.weights
+        sums = g("MatMul", X, _stored(g, weights).T)
+    elif kernel._name == "precomputed":
         sums = _per_model(g, function, g.take(X, function.vectors))
     else:
-        values = _values(g, function.kernel, X, _stored(estimator, function.vectors))
-        sums = _per_model(g, function, values)
+        sums = _per_model(g, function, _kernels.values(g, kernel, X, _stored(g, function.vectors)))
     return g("Add", sums, np.array(function.intercept))
 
 
-def _stored(estimator: BaseEstimator, matrix: Matrix) -> Floats:
-    if 8 * np.prod(matrix.shape, dtype=float) >= _MOST_BYTES:
-        reason = f"its {matrix.shape} values, stored densely, pass the 2 GB that a file can hold"
-        raise refusal(estimator, "ONNX", reason)
+def _stored(g: Graph, matrix: Matrix) -> Floats:
+    g.check_room(matrix.shape)
     return np.atleast_2d(dense(matrix))
-
-
-def _values(g: Graph, kernel: Kernel, X: str, vectors: Floats) -> str:
-    """Return the kernel's values, with a column for each vector."""
-    if kernel._name == "rbf":
-        centre = np.median(vectors, axis=0)  # or an offset would swamp the distances
-        X = g("Sub", X, centre)
-        vectors = vectors - centre
-        exponent = g("Sub", g("MatMul", X, 2 * vectors.T), g.sum(g("Mul", X, X)))
-        exponent = g("Min", g("Sub", exponent, np.sum(vectors**2, axis=1)), 0.0)
-        return g("Exp", g("Mul", exponent, kernel.gamma))
-    inner = g("Add", g("MatMul", X, kernel.gamma * vectors.T), kernel.coef0)
-    return g("Pow", inner, float(kernel.degree)) if kernel._name == "poly" else g("Tanh", inner)
 
 
 def _per_model(g: Graph, basis: KernelExpansion, values: str) -> str:

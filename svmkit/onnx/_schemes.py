@@ -6,9 +6,7 @@ import numpy as np
 
 from svmkit._model.packed import pair_index, pairs
 from svmkit._model.schemes import LEAST_PAIR_PROBABILITY, Multilabel, Scheme
-from svmkit.onnx._graph import Graph
-
-_TINY = float(np.finfo(float).tiny)
+from svmkit.onnx._graph import TINY, Graph
 
 
 @dataclass(frozen=True)
@@ -63,13 +61,13 @@ class SchemeNodes:
         if isinstance(self.scheme, Multilabel):
             return self._expit(logits)
         if len(present) == 2:
-            return g("Max", self._expit(g("Concat", g("Neg", logits), logits, axis=1)), _TINY)
+            return g("Max", self._expit(g("Concat", g("Neg", logits), logits, axis=1)), TINY)
         if self.scheme.is_pairwise:
             first, last = pairs(len(present))
             played = np.flatnonzero(present[first] & present[last])
             shares = self._couple(self._expit(g.take(logits, played)), int(present.sum()))
         else:
-            shares = g("Max", self._expit(g.take(logits, np.flatnonzero(present))), _TINY)
+            shares = g("Max", self._expit(g.take(logits, np.flatnonzero(present))), TINY)
         shares = g("Div", shares, g.sum(shares))
         return g("Mul", g.take(shares, np.cumsum(present) - 1), present.astype(float))
 

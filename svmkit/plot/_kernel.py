@@ -5,10 +5,11 @@ from typing import Self
 import numpy as np
 from matplotlib.axes import Axes
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils import check_consistent_length
 
-from svmkit._data.collection import count
-from svmkit._diagnosis.subject import kernel_block, spaced, unwrapped
+from svmkit._data.collection import count, dense
+from svmkit._diagnosis.members import members
+from svmkit._diagnosis.subject import kernel_block, spaced
 from svmkit._public import public
 from svmkit._typing import Collection, Floats, Vector
 from svmkit.plot._axes import Display, literal
@@ -52,11 +53,11 @@ class KernelDisplay(Display):
         Parameters
         ----------
         estimator : estimator
-            A fitted svmkit estimator, or a ``Pipeline`` or search that ends in one.
+            A fitted svmkit estimator, or a wrapper, of which the first is shown.
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The samples.
         y : array-like of shape (n_samples,), default=None
-            Labels or targets to order them by.
+            Labels or targets to order them by; of several columns, the first.
         max_samples : int, default=500
             The most samples to show.
         ax : matplotlib Axes, default=None
@@ -67,9 +68,9 @@ class KernelDisplay(Display):
         KernelDisplay
             The display.
         """
-        svm, X = unwrapped(estimator, X)
+        svm, X, *_ = next(members(estimator, X, None))
         check_consistent_length(X, y)
-        y = None if y is None else column_or_1d(y)
+        y = None if y is None else np.asarray(dense(y)).reshape(count(X), -1)[:, 0]
         rows = spaced(
             np.arange(count(X)) if y is None else np.argsort(y, kind="stable"), max_samples
         )
