@@ -17,13 +17,6 @@ from svmkit._plan.cuda import TILE_EDGE, cycles_in_products
 from svmkit._typing import Indices, Reals
 
 
-def _sent(values: np.ndarray) -> DeviceArray:
-    """`cupy.asarray` in one call of the driver. Each call lets the interpreter's lock go."""
-    out = cupy.empty(values.shape, values.dtype)
-    out.set(values)
-    return out
-
-
 class DeviceValues(ABC):
     """Its methods queue work on the current stream, and return arrays on the card."""
 
@@ -94,13 +87,13 @@ class VectorValues(DeviceValues):
 
     def product(self, rows: Indices, columns: Indices, coef: Reals) -> DeviceArray:
         out = cupy.empty((math.ceil(len(columns) / TILE_EDGE), len(rows)))
-        self._launch(rows, columns, _sent(coef), out, coef.dtype.type)
+        self._launch(rows, columns, cupy.asarray(coef), out, coef.dtype.type)
         return out.sum(axis=0)
 
     def _launch(
         self, rows: Indices, columns: Indices, coef: DeviceArray, out: DeviceArray, real: type
     ) -> None:
-        members = _sent(np.concatenate([rows, columns], dtype=np.int32))
+        members = cupy.asarray(np.concatenate([rows, columns], dtype=np.int32))
         grid = math.ceil(len(rows) / TILE_EDGE), math.ceil(len(columns) / TILE_EDGE)
         own = members, len(rows), 0 if coef is None else coef, out.ravel()
         self._programs[real, coef is not None](grid, (THREADS,), (*self._arguments[real], *own))
@@ -119,5 +112,5 @@ class BlendValues(DeviceValues):
         return reduce(self._join, (w * part.block(rows, columns, real) for part, w in parts))
 
     def product(self, rows: Indices, columns: Indices, coef: Reals) -> DeviceArray:
-        terms = self.block(rows, columns, coef.dtype.type) * _sent(coef)
+        terms = self.block(rows, columns, coef.dtype.type) * cupy.asarray(coef)
         return terms.sum(axis=1, dtype=np.float64)

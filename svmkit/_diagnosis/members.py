@@ -122,8 +122,14 @@ _BAGS = ensemble.BaggingClassifier, ensemble.BaggingRegressor
 _ENSEMBLES = *_STACKS, *_BAGS, ensemble.VotingClassifier, ensemble.VotingRegressor
 
 
+def _without_names(X: Collection) -> Collection:
+    """Some wrappers give their members an array for a data frame."""
+    return X.to_numpy() if hasattr(X, "to_numpy") else X
+
+
 def _pairs(outer: Member) -> Iterator[Member]:
     model, X, y, rows, _ = outer
+    X = _without_names(X)
     columns = model.pairwise_indices_ or [None] * len(model.estimators_)
     for own, pair, known in zip(
         model.estimators_, combinations(model.classes_, 2), columns, strict=True
@@ -140,7 +146,7 @@ def _of_an_ensemble(outer: Member) -> Iterator[Member]:
         y = model.classes_.searchsorted(y)  # as the members have them
     for index, own in enumerate(model.estimators_):
         if isinstance(model, _BAGS):
-            table = X.to_numpy() if hasattr(X, "to_numpy") else X
+            table = _without_names(X)
             yield outer.on_a_part(
                 own, X=take_columns(table, model.estimators_features_[index]), y=y
             )

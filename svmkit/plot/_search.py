@@ -16,9 +16,10 @@ from svmkit._typing import Floats
 from svmkit.plot._axes import Display, literal
 
 _MOST_NUMBERS = 120
-# The edges of the colours, as shares of the way from the best score to the worst. Hopeless cells
-# then take up none of those that tell the good ones apart.
-_BANDS = np.array([1, 0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0])
+# The worst cells share one colour. The others' edges, as shares of the way from the best score to
+# those, lie closest where they tell the good cells apart.
+_HOPELESS_SHARE = 0.2
+_BANDS = np.array([1, 0.5, 0.25, 0.12, 0.06, 0.03, 0])
 
 
 @public("svmkit.plot")
@@ -156,8 +157,8 @@ class SearchDisplay(Display):
         )
         filled = scores[tuple(nearest)]
         high = filled.max()
-        levels = high - (np.ptp(filled) or 1) * _BANDS
-        norm = BoundaryNorm(levels, 256)
+        spread = high - np.quantile(filled, _HOPELESS_SHARE) or np.ptp(filled) or 1
+        norm = BoundaryNorm(high - spread * _BANDS, 256, extend="min")
         self.image_ = ax.imshow(filled, origin="lower", aspect="auto", norm=norm)
         self.figure_.colorbar(self.image_, ax=ax, label="mean test score", format="%.4g")
         for axis, name, values in (
