@@ -1,11 +1,13 @@
 """Every outside name that is private, or that differs between the supported versions."""
 
+import sys
 import warnings
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 import sklearn
+import threadpoolctl
 from scipy import sparse
 from sklearn.callback import CallbackSupportMixin
 from sklearn.utils import metadata_routing
@@ -19,6 +21,16 @@ _CPU_FEATURES = {"avx512": "X86_V4", "avx2": "X86_V3"}
 ESTIMATOR_MIXINS: list[Any] = [CallbackSupportMixin]
 if hasattr(metadata_routing, "AutoRequestMixin"):
     ESTIMATOR_MIXINS.append(metadata_routing.AutoRequestMixin)
+
+
+class _NumPyOpenBLAS(threadpoolctl.OpenBLASController):
+    """threadpoolctl 3.8 does not know the name of the BLAS in NumPy 2.6's wheels for Windows."""
+
+    filename_prefixes = ("scipy_openblas",)
+
+
+if sys.platform == "win32":
+    threadpoolctl.register(_NumPyOpenBLAS)
 
 
 class FitHooks:

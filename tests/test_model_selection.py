@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import os
 import signal
 import threading
 import time
@@ -366,7 +365,7 @@ def test_each_fit_stops_at_max_time_and_progress_shows(calls, capsys):
 def test_ctrl_c_ends_it():
     X, y, _ = noisy(1500, 20)
     threads = threading.active_count()
-    timer = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
+    timer = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])
     began = time.perf_counter()
     timer.start()
     with pytest.raises(KeyboardInterrupt):

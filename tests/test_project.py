@@ -86,11 +86,10 @@ def test_a_notebook_shows_the_help_of_each_parameter():
 
 def test_only_the_estimators_touch_their_private_parts():
     sources = {path: path.read_text() for path in (ROOT / "svmkit").rglob("*.py")}
+    del sources[ROOT / "svmkit/_compat.py"]  # whose private names are scikit-learn's
     outside = [text for path, text in sources.items() if path.parent.name != "_estimators"]
     used = re.findall(r"\b(?:model|estimator|svm|ours|search)\.(_[a-z]\w*)", "".join(outside))
-    # The callbacks' protocol, and a fitted attribute of scikit-learn's.
-    theirs = "_init_callback_context _add_callback_routing _get_manual_callback_params _gamma"
-    assert set(used) == {*theirs.split(), "_replace"}
+    assert set(used) == {"_replace"}
 
 
 def test_type_checkers_see_every_public_name():

@@ -26,7 +26,7 @@ from truth import ESTIMATORS, data_for, noisy, output
 from svmkit import SVC, SVCCV, SVR, ApproximateSVC, LinearSVC, NuSVC, NuSVR, OneClassSVM, _threads
 from svmkit._native import INSTRUCTION_SET, usable_instruction_sets
 
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork")
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
@@ -64,7 +64,6 @@ def test_verbose_shows_the_gap(capsys):
     assert f"gap {model.kkt_gap_[0]:.1e}" in lines[-1]
 
 
-@posix_only
 @pytest.mark.parametrize("job", ["binary", "multiclass", "predict", "linear", "search"])
 def test_ctrl_c_leaves_no_thread_and_no_half_fit(job):
     X, y, _ = noisy(300_000, 20, classes=4 if job == "multiclass" else 2, noise=3)
@@ -76,7 +75,7 @@ def test_ctrl_c_leaves_no_thread_and_no_half_fit(job):
     first = 600 if job == "linear" else 6000
     model.fit(X[:first], y[:first])
     expected, threads, pools = model.predict(X[:50]), threading.active_count(), threadpool_info()
-    timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
+    timer = threading.Timer(0.5, signal.raise_signal, [signal.SIGINT])
     with pytest.raises(KeyboardInterrupt):
         timer.start()
         model.decision_function(np.tile(X, (4, 1))) if job == "predict" else model.fit(X, y)

@@ -1,6 +1,5 @@
 """Indicator matrices and several targets, against scikit-learn's wrappers and optimality."""
 
-import os
 import pickle
 import signal
 import threading
@@ -279,7 +278,7 @@ def test_a_column_that_gets_no_time_is_a_fair_constant(model):
 def test_ctrl_c_leaves_the_earlier_model():
     X, Y = data(SVC(), n=1000, k=2000)
     model = SVC().fit(X[:50], Y[:50, 0])
-    timer = threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT))
+    timer = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
     timer.start()
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, Y)

@@ -1,7 +1,9 @@
 """Refuses, before any work, what cannot be fitted."""
 
+import ctypes
 import math
 import os
+import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -21,6 +23,9 @@ _CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.l
 @cache
 def physical_memory() -> float:
     """Return the bytes that the computer or container has, or infinity where it does not say."""
+    if sys.platform == "win32":
+        status = (ctypes.c_uint64 * 8)(64)  # MEMORYSTATUSEX: its own size, then the total memory
+        return status[1] if ctypes.windll.kernel32.GlobalMemoryStatusEx(status) else math.inf
     if "SC_PHYS_PAGES" not in getattr(os, "sysconf_names", ()):
         return math.inf
     size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
