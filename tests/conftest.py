@@ -4,6 +4,7 @@ from unittest.mock import patch
 
 import matplotlib
 import pytest
+import sklearn
 from hypothesis import HealthCheck, settings
 
 import svmkit
@@ -33,3 +34,10 @@ def environment():
     """Starting a Dask cluster sets thread limits in os.environ, which child processes inherit."""
     with patch.dict(os.environ):
         yield
+
+
+def pytest_configure(config):
+    # This release's Crammer-Singer solver reads n_iter_ past the end of an array, and so warns at
+    # random.
+    if sklearn.__version__ == "1.9.0":
+        config.addinivalue_line("filterwarnings", "ignore:Liblinear failed to converge")
